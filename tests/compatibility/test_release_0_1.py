@@ -230,3 +230,12 @@ def test_pickled_agents_make_their_next_decisions(name):
         agent.update(**{feedback: given["rewards"][arm]})
     for key, values in AGENTS[name]["published"].items():
         assert_close(agent.published()[key], values, key)
+
+
+def test_small_pickled_objects():
+    assert unpickled("random_walk") == bl.adversaries.RandomWalk(step=0.1, seed=2)
+    assert str(unpickled("policy_report")).startswith("UCB passes: determinism, stepping")
+    assert isinstance(error := unpickled("kernel_error"), bl.KernelError)
+    assert str(error).startswith("LinUCB failed in round 1")
+    cells = [(type(cell), cell.value) for cell in unpickled("cells")]
+    assert cells == [(bl.Scalar, 0.5), (bl.Counter, 3)]

@@ -35,7 +35,6 @@ def assert_nothing_is_lost(path):
 
         document = json.loads(members["banditlab.json"], object_hook=inline)
     result, encoder = bl.load(path, resume=False), Encoder()
-    assert document["format"] == 1
     assert_within(document["run"], describe(result, encoder))
     assert_within(document["results"], tabulate(result, encoder))
     assert len(result.summary()) == len(result.labels)

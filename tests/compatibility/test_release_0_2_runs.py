@@ -1,0 +1,90 @@
+"""The runs that release 0.2.0 stored open whole, and go on. See release_0_2/README.md."""
+
+import pytest
+
+import banditlab as bl
+from tests.compatibility import own_code_0_2 as own
+from tests.compatibility.stored import Release, assert_close
+from tests.storage.samples import assert_identical
+from tests.storage.test_format_1 import assert_nothing_is_lost
+
+pytestmark = [
+    pytest.mark.filterwarnings("error::UserWarning", "ignore::banditlab.AssumptionWarning"),
+    pytest.mark.xdist_group("every policy"),
+]
+RELEASE = Release("release_0_2")
+REGRET_AT_120 = RELEASE.read("regret_at_120")
+OWN_CODE = {
+    "own_code": {
+        "env": own.Waves([0.6, -0.3]),
+        "policies": own.Impatient(bl.policies.LinUCB()),
+        "attackers": own.HideBest(0.1),
+    },
+    "own_plain_code": {
+        "env": bl.envs.MultiArmed([0.2, 0.8], noise=own.Triangular()),
+        "policies": own.Counting(2),
+        "attackers": own.Halve(),
+    },
+}
+
+
+def loaded(run, kind):
+    return bl.load(RELEASE.folder / f"{run}.{kind}.npz", **OWN_CODE.get(run, {}))
+
+
+def assert_goes_on(sim, run):
+    saved = loaded(run, "result")
+    for label in saved.labels:
+        assert_close(sim.result().regret[label], saved.regret[label], label)
+        assert_close(sim.result().corruption[label], saved.corruption[label], label)
+    assert sim.step(40) == 40
+    for label, regret in REGRET_AT_120[run].items():
+        assert_close(sim.result().final(label), regret, label)
+
+
+@pytest.mark.parametrize("kind", ["result", "simulation"])
+@pytest.mark.parametrize("run", REGRET_AT_120)
+def test_files_open_whole(run, kind):
+    assert_nothing_is_lost(RELEASE.folder / f"{run}.{kind}.npz")
+
+
+@pytest.mark.parametrize("run", [run for run in REGRET_AT_120 if run not in OWN_CODE])
+def test_a_pickled_result_equals_the_saved_one(run):
+    assert_identical(RELEASE.unpickled(f"{run}.result"), loaded(run, "result"))
+
+
+@pytest.mark.parametrize("run", OWN_CODE)
+def test_a_pickled_result_of_own_code_has_its_regrets(run):
+    result, saved = RELEASE.unpickled(f"{run}.result"), loaded(run, "result")
+    for label in saved.labels:
+        assert_close(result.regret[label], saved.regret[label])
+        assert_close(result.hindsight_regret[label], saved.hindsight_regret[label])
+
+
+@pytest.mark.parametrize("run", REGRET_AT_120)
+def test_saved_simulations_go_on(run):
+    assert_goes_on(loaded(run, "simulation"), run)
+
+
+@pytest.mark.filterwarnings("ignore:the code has changed")
+@pytest.mark.parametrize("run", REGRET_AT_120)
+def test_pickled_simulations_go_on(run):
+    assert_goes_on(RELEASE.unpickled(f"{run}.simulation"), run)
+
+
+@pytest.mark.parametrize("run", [run for run in REGRET_AT_120 if run not in OWN_CODE])
+def test_scripts_play_the_same_run(run):
+    exec((RELEASE.folder / f"{run}.script.txt").read_text("utf-8"), defined := {})
+    assert_goes_on(defined["sim"], run)
+
+
+def test_results_on_random_instances():
+    now = bl.RandomScenario(own.draw).run(replicates=3, seed=1, record=[25, 50])
+    for old in (
+        bl.load(RELEASE.folder / "instances.result.npz"),
+        RELEASE.unpickled("instances.result"),
+    ):
+        for label in now.labels:
+            assert_close(old.regret[label], now.regret[label])
+        for stored, played in zip(old.instances, now.instances, strict=True):
+            assert (stored.env, stored.events, stored.delay) == (played.env, played.events, 2)
