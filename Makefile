@@ -4,14 +4,18 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Jupyter finds its subcommands and its kernel on PATH.
 RUN := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m
+PYTEST := OPENBLAS_NUM_THREADS=1 $(RUN) pytest -n 2 --dist loadgroup
 
-.PHONY: lab test test-bounds lint bench notebooks animation badge
+.PHONY: lab test test-long test-bounds lint bench notebooks animation badge
 
 lab: $(VENV)/.with-data  ## Open the tour in JupyterLab
 	$(RUN) banditlab lab notebooks $(ARGS)
 
 test: $(VENV)/.with-test  ## Run the tests, the tutorials and the manual's samples
-	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -n 2 --dist loadgroup --nbval --nbval-current-env $(ARGS)
+	$(PYTEST) -m "not long" --nbval --nbval-current-env $(ARGS)
+
+test-long: $(VENV)/.with-test  ## Run the tests that take long
+	$(PYTEST) -m long $(ARGS)
 
 test-bounds: $(VENV)/.with-test  ## Run the kernels with bounds checks, for a generic processor
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(RUN) pytest -n 2 --dist worksteal \
