@@ -20,7 +20,7 @@ from banditlab.problem.checks import shown
 from banditlab.problem.warn import warn
 from banditlab.storage.codec import DTYPES, UnknownName
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 2 << 30
 MAX_DEPTH = 100  # of lists and objects in the JSON, where a wrapper takes two levels
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
@@ -52,17 +52,6 @@ def _document_digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
 
 
-def _least_format(run: Any) -> int:
-    """2 where a reader of format 1 would overlook a delay, or take what is new for damage."""
-    if not isinstance(run, dict) or "delay" in run:
-        return 2
-    # In format 1 a strategy is text, and a built-in law of noise has a number as its level.
-    plain = [event["arguments"].get("strategy") for event in run["events"]]
-    if isinstance(noise := run["env"].get("arguments", {}).get("noise"), dict):
-        plain += noise["arguments"].values() if "class" in noise else [noise]
-    return 2 if any(isinstance(value, dict) for value in plain) else 1
-
-
 def _too_deep(document: Any) -> bool:
     level = [document]
     for _ in range(MAX_DEPTH):
@@ -85,8 +74,7 @@ class Writer:
         return name
 
     def write(self, path: PathLike, contents: dict[str, Any]) -> None:
-        document = {"version": __version__, **contents, "sha256": self.digests}
-        document = {"format": _least_format(contents.get("run")), **document}
+        document = {"format": FORMAT, "version": __version__, **contents, "sha256": self.digests}
         if _too_deep(document):
             raise ValueError(f"this run is {_TOO_DEEP}, so nothing was saved: use fewer wrappers")
         document["digest"] = _document_digest(document)

@@ -12,7 +12,6 @@ import pytest
 import banditlab as bl
 from banditlab.simulation import saving
 from tests.storage.samples import assert_identical, eventful, repack
-from tests.support import Listener
 
 pytestmark = pytest.mark.filterwarnings("ignore::banditlab.AssumptionWarning")
 
@@ -90,7 +89,7 @@ def test_an_array_must_be_what_it_claims(path, content):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format=3, version="9.0"), "newer banditlab: it has format 3.*'9.0'"),
+        (lambda d: d.update(format=4, version="9.0"), "newer banditlab: it has format 4.*'9.0'"),
         (lambda d: d["run"]["env"].update({"class": "envs.Later"}), "newer .* 'envs.Later'"),
         (lambda d: d["run"]["env"]["arguments"].update(later=1), "newer .* no argument 'later'"),
         (lambda d: d.update(format="1"), "damaged"),
@@ -215,18 +214,7 @@ def test_saving_keeps_links_and_permissions(path, sim):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(
-    ("noise", "delay", "strategy", "number"),
-    [
-        (bl.noise.Uniform(1), 0, "suppress", 1),
-        (1, 2, "flip", 2),
-        (1, 0, bl.attackers.TopN(), 2),
-        (bl.noise.Uniform([1, 2]), 0, "flip", 2),
-    ],
-)
-def test_only_what_the_first_format_cannot_hold_takes_the_second(
-    noise, delay, strategy, number, tmp_path
-):
-    env, path = bl.envs.MultiArmed([0, 1], noise=noise), tmp_path / "run.npz"
-    bl.run(env, Listener(), 5, delay=delay, events=[bl.Corrupt(1, 1, strategy)]).save(path)
-    assert json.loads(np.load(path)["banditlab.json"])["format"] == number
+def test_every_new_file_has_the_newest_format(path, sim):
+    for saved in (sim, sim.result()):
+        saved.save(path)
+        assert json.loads(np.load(path)["banditlab.json"])["format"] == 3
