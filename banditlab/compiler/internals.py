@@ -3,7 +3,6 @@
 What only saves time (the inline-only compiler and the disk cache) is left out if it stops working.
 """
 
-import contextlib
 import functools
 import pickle
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from typing import Any
 import numba
 from llvmlite import binding
 from numba import types
-from numba.core import cgutils, compiler, compiler_lock, registry
+from numba.core import cgutils, compiler, compiler_lock, registry, typed_passes
 from numba.core.extending import _Intrinsic
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, register_jitable
@@ -40,11 +39,14 @@ def in_python(function: Function, twin: Function) -> None:
     vars(function)["in_python"] = twin
 
 
-def _inline_only_pipelines(state: Any, stock: list[Any], *, built_in: bool = True) -> list[Any]:
-    from banditlab.compiler.passes import Passes
-
+def _inline_only_pipelines(state: Any, stock: list[Any]) -> list[Any]:
     state.library = InlineLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
-    return [Passes(passes) for passes in stock] if built_in else stock
+    for pipeline in stock:  # the annotations would keep all our work alive
+        pipeline.passes = [
+            one for one in pipeline.passes if one[0] is not typed_passes.AnnotateTypes
+        ]
+        pipeline.finalize()
+    return stock
 
 
 @functools.cache
@@ -66,12 +68,9 @@ def inline_only_works() -> bool:
         return n
 
     try:
-        from banditlab.compiler.passes import shortcuts
-
         register_jitable(pipeline_class=Trial, forceinline=True, no_cfunc_wrapper=True)(halved)
         compiled = numba.njit("int64(int64)", no_cfunc_wrapper=True, pipeline_class=Outer)
-        with shortcuts():
-            return bool(compiled(lambda n: halved(n))(28) == 7)
+        return bool(compiled(lambda n: halved(n))(28) == 7)
     except Exception:
         return False
 
@@ -82,12 +81,10 @@ class InlineOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
     Where Numba has changed under it, it is Numba's stock compiler.
     """
 
-    built_in = True
-
     def define_pipelines(self) -> Any:
         stock, flags = super().define_pipelines(), self.state.flags
         if flags.no_cpython_wrapper and flags.no_cfunc_wrapper and inline_only_works():
-            return _inline_only_pipelines(self.state, stock, built_in=self.built_in)
+            return _inline_only_pipelines(self.state, stock)
         return stock
 
 
@@ -105,8 +102,6 @@ failures: list[tuple[Function, Exception]] = []
 
 class WatchedCompiler(InlineOnlyCompiler):
     """For users' functions. It notes in `failures` each one that can't be compiled."""
-
-    built_in = False
 
     def compile_extra(self, function: Function) -> Any:
         try:
@@ -219,12 +214,7 @@ def call_entry(_: Any, address: Any, first: Any, second: Any) -> Any:
 
 
 def compile_entry(dispatcher: Any) -> Any:
-    with contextlib.ExitStack() as stack:
-        if inline_only_works():
-            from banditlab.compiler.passes import shortcuts
-
-            stack.enter_context(shortcuts())
-        dispatcher.compile(ENTRY_SIGNATURE)
+    dispatcher.compile(ENTRY_SIGNATURE)
     return dispatcher.overloads[ENTRY_SIGNATURE.args]
 
 

@@ -5,6 +5,7 @@ its own version. Afterwards each such call becomes an expression that we lower o
 result that only the next such call reads is merged into it.
 """
 
+import functools
 import math
 import operator
 from collections import Counter
@@ -15,24 +16,26 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import compiler_machinery, ir, ir_utils, typed_passes
-from numba.core.typing import signature
-from numba.extending import type_callable
+from numba.core.typing import signature, templates
 
 from banditlab.compiler.arrays import creation, factorisations, indexing, products, reductions
-from banditlab.compiler.arrays.emitter import Emitter, Term, Value
-from banditlab.compiler.arrays.lifetimes import Lifetimes
+from banditlab.compiler.arrays.emitter import Term
+from banditlab.compiler.arrays.lowering import OPERATION, Lowering
 from banditlab.compiler.arrays.rules import RULES, WRITERS, apply_rule, items
 from banditlab.compiler.arrays.statements import refuse_early, refuse_rebinding, stores_a_view_back
 from banditlab.compiler.internals import Function, WatchedCompiler, failures
 from banditlab.compiler.methods import state_class
 
 _RULE_MODULES = creation, factorisations, indexing, products, reductions  # importing enters them
-_OPERATION = "banditlab_arrays"
 _PURE_OPERATIONS = ("getattr", "getitem", "static_getitem", "build_tuple", "binop", "unary")
 _PURE_FUNCTIONS = (len, slice, int, float, min, max, abs, math.sqrt, math.log, math.exp)
 
-for _function in (np.einsum, np.matmul):  # Numba must know a function before a rule sees its call
-    type_callable(_function)(lambda _: lambda: None)
+
+@functools.cache
+def _function_type(function: Any) -> Any:
+    """A type for a function that Numba doesn't know, which only users' compiled code sees."""
+    members = {"key": function, "generic": lambda *_: None}
+    return types.Function(type("Unknown", (templates.AbstractTemplate,), members))
 
 
 def _typed(kind: Any) -> Term:
@@ -55,7 +58,14 @@ class _Typing:
             return callee.typing_key
         return self.methods.get(callee) if isinstance(callee, types.Type | str) else callee
 
+    def resolve_value_type(self, value: Any) -> Any:
+        if value is np.einsum or value is np.matmul:
+            return _function_type(value)
+        return self._context.resolve_value_type(value)
+
     def resolve_getattr(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, types.Module) and name in ("einsum", "matmul"):
+            return self.resolve_value_type(getattr(owner.pymod, name))
         found = self._context.resolve_getattr(owner, name)
         if isinstance(owner, types.Array) and isinstance(found, types.BoundFunction):
             self.methods[found] = name
@@ -99,7 +109,6 @@ class _Rewriter:
         self._own = set(map(id, own))
         statements = [one for block in self._function.blocks.values() for one in block.body]
         self._mentions = Counter(v.name for one in statements for v in one.list_vars())
-        self._fresh: list[Any] = []
 
     def rewrite(self) -> None:
         for block in self._function.blocks.values():
@@ -107,14 +116,6 @@ class _Rewriter:
         for block in self._function.blocks.values():
             self._rewrite_block(block)
         self._function._definitions = ir_utils.build_definitions(self._function.blocks)
-        lifetimes, fresh = (
-            Lifetimes(self._function, self._kinds, self._fresh),
-            {*map(id, self._fresh)},
-        )
-        for label, block in self._function.blocks.items():
-            for one in block.body:
-                if id(one) in fresh and isinstance(self._kinds[one.target.name], types.Array):
-                    one.value.on_stack = lifetimes.fits_on_stack(one.target.name, label)
 
     def _is_needless(self, statement: Any) -> bool:
         """Whether this is what ends `self.V += x` or `V[:] += x`. It refuses to rebind a field."""
@@ -190,8 +191,6 @@ class _Rewriter:
             if call and tree:
                 merged.update(map(id, tree.statements))
                 statement = block.body[position] = self._replacement(statement, tree, block.scope)
-                if call.function not in WRITERS:
-                    self._fresh.append(statement)
             if not (_is_pure(statement, call) or (call and tree and call.function not in WRITERS)):
                 waiting.clear()
                 continue
@@ -216,8 +215,7 @@ class _Rewriter:
         if not isinstance(statement, ir.Assign):
             target = scope.redefine("$assigned", statement.loc)
             self._kinds[target.name] = types.none
-        details = {"build": tree.build, "kind": self._kinds[target.name], "on_stack": False}
-        value = ir.Expr(_OPERATION, statement.loc, args=tree.variables, **details)
+        value = ir.Expr(OPERATION, statement.loc, args=tree.variables, build=tree.build)
         return ir.Assign(value, target, statement.loc)
 
 
@@ -230,26 +228,6 @@ def _is_pure(statement: Any, call: _Call | None) -> bool:
     if call and isinstance(call.function, np.ufunc):
         return len(call.args) == call.function.nin and not call.keywords and not call.starred
     return statement.value.op in _PURE_OPERATIONS or bool(call and call.function in _PURE_FUNCTIONS)
-
-
-def _lower(lowerer: Any, expression: Any) -> Any:
-    context, builder = lowerer.context, lowerer.builder
-    code, term = Emitter(context, builder), expression.build(lowerer)
-    result = code.value(term)
-    if term.load:  # it has changed an array in place, and gives that array
-        context.nrt.incref(builder, term.kind, result := term.load())
-    elif isinstance(term.kind, types.Array):
-        is_ready = result in code.temporaries and result.layout == term.kind.layout
-        if not (is_ready and expression.on_stack):
-            result = code.copy(result, term.kind.layout, heap=not expression.on_stack)
-        code.temporaries.remove(result)
-        result = code.to_numba(term.kind, result)
-    elif isinstance(result, Value):
-        result = result.at([])
-    elif result is None:
-        result = context.get_dummy_value()
-    code.release()
-    return context.cast(builder, result, term.kind, expression.kind)
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -273,7 +251,6 @@ class _ApplyRules(typed_passes.InlineOverloads):  # type: ignore[misc]
         # Inlining comes first: it would take our assignments for dead code.
         own = [one for block in state.func_ir.blocks.values() for one in block.body]
         super().run_pass(state)
-        state.targetctx.special_ops[_OPERATION] = _lower
         _Rewriter(state, own).rewrite()
         return True
 
@@ -286,7 +263,7 @@ class ArrayCompiler(WatchedCompiler):
             # Whatever else of a state is compiled, its `update` follows.
             for method in dict.fromkeys([function, known.methods.get("update", function)]):
                 try:
-                    refuse_early(method, owner, self.state.typingctx)
+                    refuse_early(method, owner, _Typing(self.state.typingctx))
                 except Exception as error:
                     failures.append((method, error))
                     raise
@@ -297,6 +274,7 @@ class ArrayCompiler(WatchedCompiler):
         ours = {
             typed_passes.NopythonTypeInference: _InferTypes,
             typed_passes.InlineOverloads: _ApplyRules,
+            typed_passes.NativeLowering: Lowering,
         }
         pipeline.passes = [(ours.get(step, step), text) for step, text in pipeline.passes]
         pipeline.finalize()
