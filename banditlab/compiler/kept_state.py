@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.arena import PythonObject, walk
+from banditlab.compiler.arena import Initial, PythonObject, walk
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.methods import state_class
 from banditlab.compiler.user_code import frozen
@@ -44,4 +44,17 @@ def kept(state: Any, *, code_of: Any = ()) -> Any:
             own.flags.writeable = False
         elif not isinstance(part, tuple | list | np.ndarray) and not is_built_in(type(part)):
             replacements.setdefault(id(part), part)  # a number, or else for `Layout` to refuse
-    return copy.deepcopy(state, replacements)
+    return _copied(state, replacements)
+
+
+def _copied(part: Any, made: dict[int, Any]) -> Any:
+    """A deep copy, with what `made` holds by id. From Python 3.14, `deepcopy` keeps all code."""
+    if id(part) not in made:
+        if isinstance(part, tuple | list):
+            kind = made.get(id(type(part)), type(part))
+            made[id(part)] = getattr(kind, "_make", kind)(_copied(item, made) for item in part)
+        else:
+            if isinstance(part, Initial):
+                _copied(part.of, made)
+            made[id(part)] = copy.deepcopy(part, made)
+    return made[id(part)]

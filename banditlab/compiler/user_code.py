@@ -32,7 +32,6 @@ _BOOKKEEPING = frozenset(
     __module__ __orig_bases__ __path__ __repr__ __slotnames__ __spec__ __warningregistry__
     __weakref__ __classdictcell__ __static_attributes__ _abc_impl""".split()  # noqa: SIM905
 )
-_TOOLCHAIN = frozenset(["banditlab", "numba", "numpy", "scipy", *sys.stdlib_module_names])
 _CONSTANTS = (int, float, complex, str, bytes, np.generic, np.dtype, np.ndarray)
 _FROZEN = "_banditlab_frozen"  # the attribute that marks a private copy
 
@@ -115,10 +114,16 @@ def _package(module_name: str | None) -> str:
     return (module_name or "").partition(".")[0]
 
 
+def _in_toolchain(module_name: str | None) -> bool:
+    # Not by Python's list of names: a user's `sched.py` or `trace.py` hides the standard module.
+    libraries = "banditlab", "numba", "numpy", "scipy"
+    return _package(module_name) in libraries or release(module_name) == "Python"
+
+
 def _is_copied(value: Any, reader: Function | None) -> bool:
     """Whether this is the user's code. `reader` is the function that refers to it, if one does."""
     if isinstance(value, ModuleType):
-        return _package(value.__name__) not in _TOOLCHAIN - {"__main__"} and reader is not None
+        return reader is not None and not _in_toolchain(value.__name__)
     code = value.py_func if is_jitted(value) else value
     if not isinstance(code, FunctionType | type) or is_built_in(code) or _FROZEN in vars(code):
         return False
@@ -273,11 +278,11 @@ def _is_private(value: Any) -> bool:
 
 def _is_toolchain(value: Any) -> bool:
     if isinstance(value, ModuleType):
-        return _package(value.__name__) in _TOOLCHAIN - {"__main__"}
+        return _in_toolchain(value.__name__)
     if not (inspect.isroutine(value) or isinstance(value, type)):
         # Numba's objects stand for other code, and ctypes' and functools' too.
         return _package(type(value).__module__) in ("banditlab", "numpy")
-    return _package(value.__module__).lstrip("_") in _TOOLCHAIN - {"__main__"}
+    return _in_toolchain(value.__module__)
 
 
 def _is_data(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """A run keeps the code that it was made with."""
 
 import copy
+import importlib.util
 import subprocess
 import sys
 import types
@@ -188,3 +189,15 @@ def test_a_state_may_derive_from_a_plain_namedtuple():
     agent = scope["Fixed"]().agent(n_arms=4)
     exec("ARM = 1", scope)
     assert agent.select() == 0
+
+
+def test_a_users_module_is_watched_even_under_a_standard_name(tmp_path, monkeypatch):
+    (tmp_path / "sched.py").write_text("ARM = 1\n")
+    spec = importlib.util.spec_from_file_location("sched", tmp_path / "sched.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    monkeypatch.setitem(sys.modules, "sched", module)
+    scope = run_cell("import math, sched\ndef subject(): return sched.ARM + math.floor(0.5)")
+    first = frozen(scope["subject"])
+    module.ARM = 2
+    assert (first(), frozen(scope["subject"])()) == (1, 2)
+    assert first.__globals__["math"] is scope["math"]
