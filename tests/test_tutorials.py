@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from banditlab.cli import trust
+
 TUTORIALS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 pytestmark = pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.name)
 
@@ -18,6 +20,11 @@ def test_every_cell_was_run_in_order(path):
     # nbval passes an unexecuted cell whatever it prints.
     counts = [cell["execution_count"] for cell in code_cells(path)]
     assert counts == list(range(1, len(counts) + 1)), "run `make notebooks`"
+
+
+def test_it_will_be_trusted(path):
+    listed = path.with_name(trust.DIGESTS).read_text("utf-8")
+    assert f"{trust.digest(path)}  {path.name}\n" in listed, "run `make notebooks`"
 
 
 def test_no_widget_state_is_saved(path):

@@ -14,6 +14,8 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
+from banditlab.cli import trust
+
 TUTORIALS = Path(__file__).resolve().parents[1] / "notebooks"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 METADATA = {
@@ -84,6 +86,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not options.no_save:
             strip(notebook)
             nbformat.write(notebook, path)
+            if path.resolve().parent == TUTORIALS:
+                (TUTORIALS / trust.DIGESTS).write_text(trust.listing(TUTORIALS), "utf-8")
         print(f"{path.name}: {time.perf_counter() - started:.0f} s")
     return 0
 

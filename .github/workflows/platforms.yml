@@ -1,4 +1,4 @@
-# The README's commands, on each platform.
+# The README's commands on each platform, and the whole suite on the newest and the lowest versions.
 name: Platforms
 
 on:
@@ -48,3 +48,25 @@ jobs:
         run: make lab ARGS="--no-browser --no-precompile --ServerApp.shutdown_no_activity_timeout=1"
       # With CI=true a skipped test fails, and the browser tests skip where Chromium is missing.
       - run: env -u CI make test
+
+  versions:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.15", resolution: highest }
+          - { python: "3.11", resolution: lowest-direct }
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Install the newest or the lowest versions, where make will find them
+        run: |
+          python -m pip install uv
+          python -m venv .venv
+          uv pip install --resolution ${{ matrix.resolution }} --editable ".[test]"
+          touch .venv/.with-test
+      - run: env -u CI make test-bounds test test-long

@@ -26,7 +26,7 @@ def _describe_library() -> str:
     """The version and the sources, which in a clone change under one version."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
-        if not name.startswith(("cli.py", "figures/", "widgets/")) and "/." not in name:
+        if not name.startswith(("cli/", "figures/", "widgets/")) and "/." not in name:
             digest.update((package / name).read_bytes().replace(b"\r\n", b"\n"))
     return f"{__version__} (sources {digest.hexdigest()[:12]}, Numba {numba.__version__})"
 

@@ -8,9 +8,10 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import psutil
 
 import banditlab.envs as envs
 import banditlab.policies as policies
@@ -35,10 +36,12 @@ def _scenario(name: str) -> Scenario:
     return Scenario(env[policy.sees], policy, 1)
 
 
-def compile_for(notebooks: Sequence[Path]) -> None:
-    """Fill the disk cache, in the order in which the notebooks name things."""
+def compile_for(notebooks: Sequence[Path], server: psutil.Process) -> None:
+    """Fill the disk cache in the order in which the notebooks name things, while `server` runs."""
     text = "".join(path.read_text("utf-8") for path in notebooks)
     for name in dict.fromkeys(_NAMED.findall(text)):
+        if not server.is_running():  # it was killed, and so could not end this process
+            return
         with contextlib.suppress(TypeError, ValueError, AttributeError):  # it needs arguments
             _scenario(name).simulation().step()
 
@@ -47,8 +50,8 @@ def compile_for(notebooks: Sequence[Path]) -> None:
 def compiling_for(notebooks: Sequence[Path]) -> Iterator[subprocess.Popen[bytes]]:
     """Run `compile_for` in the background, until the block or this process ends."""
     with subprocess.Popen(
-        [sys.executable, "-m", __name__, *notebooks],
-        stdin=subprocess.PIPE,
+        [sys.executable, "-m", __name__, str(os.getpid()), *notebooks],
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     ) as process:
@@ -58,13 +61,7 @@ def compiling_for(notebooks: Sequence[Path]) -> Iterator[subprocess.Popen[bytes]
             process.kill()
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent's end of the pipe closes, even if it was killed
-    os._exit(0)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     if sys.platform != "win32":
         os.nice(10)
-    compile_for([Path(name) for name in sys.argv[1:]])
+    compile_for([Path(name) for name in sys.argv[2:]], psutil.Process(int(sys.argv[1])))

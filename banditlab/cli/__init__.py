@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from banditlab._version import __version__
+from banditlab.cli.trust import trust_shipped
+from banditlab.cli.warm_up import compiling_for
 from banditlab.experiments import scenarios
-from banditlab.experiments.warm_up import compiling_for
 from banditlab.problem.checks import counted
 from banditlab.simulation.run import Interrupted
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command == "lab":
             _open_lab(options.folder.expanduser(), others, options.precompile)
         elif options.command == "serve":
-            from banditlab.widgets.serving import serve
+            from banditlab.cli.serving import serve
 
             serve(
                 options.name, replicates=options.replicates, seed=options.seed, voila_options=others
@@ -161,6 +162,7 @@ def _open_lab(folder: Path, jupyter_options: list[str], precompile: bool) -> Non
         root, tour = folder, TOUR
         _copy(tutorials, folder, {b"../docs/": b"docs/"})
         _copy(manual, folder / "docs", {b"../notebooks/": b"../"})
+    trust_shipped(tutorials, folder)
     print(f"The tutorials are in {folder}.", flush=True)
     if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in jupyter_options:
         # In a container there is often no other user.
@@ -182,7 +184,7 @@ def _open_lab(folder: Path, jupyter_options: list[str], precompile: bool) -> Non
 
 def _shipped() -> tuple[Path, Path]:
     """The folders of the tutorials and of the manual, in a wheel or in a clone."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     for tutorials, manual in (
         (package / "tutorials", package / "manual"),
         (package.parent / "notebooks", package.parent / "docs"),
@@ -210,13 +212,3 @@ def _copy(source: Path, folder: Path, links: dict[bytes, bytes]) -> None:
         except FileExistsError:
             if copy.is_file() and copy.read_bytes() != content:
                 print(f"Kept your {copy}. Delete it to get this version's.")
-                continue
-        if copy.suffix == ".ipynb" and copy.is_file():
-            _trust(copy)
-
-
-def _trust(notebook: Path) -> None:
-    """Sign our own notebook: in an untrusted one, JupyterLab shows no lab after a reload."""
-    import nbformat.sign
-
-    nbformat.sign.NotebookNotary().sign(nbformat.read(notebook, as_version=4))

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -18,7 +19,7 @@ import pytest
 import banditlab as bl
 from banditlab import cli
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TUTORIALS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
 
 
@@ -52,12 +53,35 @@ def test_list_suits_any_encoding(tiny, monkeypatch):
     assert b"A moving \\N{GREEK SMALL LETTER THETA}." in sys.stdout.buffer.getvalue()
 
 
-@pytest.mark.parametrize(("options", "started"), [([], 1), (["--no-precompile"], 0)])
-def test_lab_in_a_clone_serves_the_manual_and_compiles_unless_told(options, started, monkeypatch):
+@pytest.fixture
+def given(monkeypatch, tmp_path):
+    """JupyterLab's arguments, in place of a server."""
     from jupyterlab.labapp import LabApp
 
-    given, compiling = [], []
-    monkeypatch.setattr(LabApp, "launch_instance", given.extend)
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    monkeypatch.setattr(LabApp, "launch_instance", (arguments := []).extend)
+    return arguments
+
+
+@pytest.mark.parametrize("folder", ["notebooks", "copy"])
+def test_lab_trusts_the_shipped_tutorials_and_nothing_else(folder, given, monkeypatch, tmp_path):
+    clone = shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
+    foreign = (clone / TUTORIALS[1]).read_text("utf-8").replace("import", "import ", 1)
+    for name in (TUTORIALS[1], "from-a-stranger.ipynb"):
+        (clone / name).write_text(foreign, "utf-8")
+    monkeypatch.setattr(cli, "_shipped", lambda: (clone, ROOT / "docs"))
+    assert cli.main(["lab", str(tmp_path / folder), "--no-precompile"]) == 0
+    is_signed = nbformat.sign.NotebookNotary().check_signature
+    notebooks = sorted((tmp_path / folder).glob("*.ipynb"))
+    signed = [path.name for path in notebooks if is_signed(nbformat.read(path, 4))]
+    assert signed == [TUTORIALS[0], *TUTORIALS[2:]]
+
+
+@pytest.mark.parametrize(("options", "started"), [([], 1), (["--no-precompile"], 0)])
+def test_lab_in_a_clone_serves_the_manual_and_compiles_unless_told(
+    options, started, given, monkeypatch
+):
+    compiling = []
     monkeypatch.setattr(cli, "compiling_for", lambda paths: nullcontext(compiling.append(paths)))
     assert cli.main(["lab", str(ROOT / "notebooks"), *options]) == 0
     assert given[:2] == [

@@ -12,6 +12,7 @@ from banditlab.problem.checks import choice
 
 _OPTIONS = (
     "--Voila.ip=127.0.0.1",
+    "--Voila.auto_token=True",
     # A closed tab doesn't always say so, and each kernel holds a few hundred megabytes.
     "--MappingKernelManager.cull_idle_timeout=600",
     "--MappingKernelManager.cull_interval=60",
@@ -46,11 +47,11 @@ def serve(name: str, *, replicates: int, seed: int, voila_options: Sequence[str]
     """Serve until interrupted. `voila_options` take the place of ours."""
     if importlib.util.find_spec("voila") is None:
         raise ValueError('this needs Voilà: in the clone of banditlab, pip install ".[serve]"')
-    from voila.app import Voila
+    from banditlab.cli.voila_server import Server
 
     page = scenario_page(name, replicates=replicates, seed=seed)
     given = {option.partition("=")[0] for option in voila_options}
     defaults = [option for option in _OPTIONS if option.partition("=")[0] not in given]
     with tempfile.TemporaryDirectory() as folder:  # so that no other file is served
         nbformat.write(page, path := Path(folder, f"{name}.ipynb"))
-        Voila.launch_instance([str(path), *defaults, *voila_options])
+        Server.launch_instance([str(path), *defaults, *voila_options])

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from banditlab.experiments.warm_up import compiling_for
+import psutil
+
+from banditlab.cli import warm_up
+from banditlab.cli.warm_up import compiling_for
 
 TUTORIALS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 PLAY = "import banditlab as bl; bl.run(bl.envs.MultiArmed([0, 1, 2]), bl.policies.Uniform(), 9)"
@@ -22,12 +25,22 @@ def test_a_later_process_finds_what_the_notebook_names_compiled(tmp_path, monkey
     assert b"Compiling" not in done.stderr
 
 
-def test_it_ends_with_the_block_or_with_its_parent(tmp_path, monkeypatch):
+def test_it_ends_with_the_block_and_waits_for_no_input(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     with compiling_for(TUTORIALS) as process:
-        assert process.poll() is None
+        assert process.poll() is None and process.stdin is None
     assert process.poll() is not None
-    with compiling_for(TUTORIALS) as process:
-        process.stdin.close()  # as the system does when the parent is killed
-        process.wait(60)
-    assert not list(tmp_path.rglob("*.kernel"))
+
+
+def test_it_ends_once_its_server_is_killed(monkeypatch):
+    server = psutil.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    asked = []
+
+    def kill_server(name):
+        asked.append(name)
+        server.kill(), server.communicate()
+        raise ValueError
+
+    monkeypatch.setattr(warm_up, "_scenario", kill_server)
+    warm_up.compile_for(TUTORIALS, server)
+    assert len(asked) == 1
