@@ -9,7 +9,7 @@ import threading
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from banditlab.compiler.decorators import Array
 from banditlab.engine.settings import cores
@@ -23,9 +23,9 @@ from banditlab.experiments.job import (
 )
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.experiments.single_run import Spares
-from banditlab.problem.checks import AssumptionWarning, choice, shown
+from banditlab.problem.checks import AssumptionWarning, shown
 from banditlab.problem.warn import warn
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind, checked_kind
 
 Build = Callable[[int], tuple[AnyScenario, Request] | None]
 Take = Callable[[int, Played | Exception], None]
@@ -80,7 +80,7 @@ class Evaluator:
         on_each: Callable[[], object] = lambda: None,
     ) -> list[Array]:
         """Each scenario's final regrets, policies × replicates. The first error is raised."""
-        request = Request(replicates, seed, (choice("kind", kind, get_args(RegretKind)),))
+        request = Request(replicates, seed, (checked_kind(kind),))
         found: dict[int, Array] = {}
 
         def take(index: int, played: Played | Exception) -> None:

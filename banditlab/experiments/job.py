@@ -27,7 +27,8 @@ from banditlab.experiments.random_scenario import (
 from banditlab.experiments.single_run import SingleRun, Spares
 from banditlab.problem.description import holds_users_code
 from banditlab.results.instances import without_code
-from banditlab.results.result import RegretKind, Result
+from banditlab.results.kinds import KINDS, RegretKind
+from banditlab.results.result import Result
 
 _LAST_ROUND_ONLY = [2**53]  # a run records its last round whichever rounds are named
 _INTERPRETER = uuid.uuid4()
@@ -39,7 +40,7 @@ class Request(NamedTuple):
 
     replicates: int
     seed: int
-    kinds: tuple[RegretKind, ...] = ("regret", "hindsight_regret")
+    kinds: tuple[RegretKind, ...] = KINDS
     curves: bool = False  # whether to keep the whole `Result`
     traces: tuple[str, ...] = ()
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from banditlab.compiler.decorators import Array
 from banditlab.problem.checks import choice, non_negative
-from banditlab.results.result import RegretKind, Result
+from banditlab.results.kinds import RegretKind, checked_kind
+from banditlab.results.result import Result
 from banditlab.theory.growth import GrowthRate, Sample, fit_growth
 
 if TYPE_CHECKING:
@@ -233,7 +234,7 @@ class SweepResult:
         return names, tuple(slice(None) if name in names else fixed.get(name, 0) for name in values)
 
     def _regrets(self, kind: RegretKind) -> list[tuple[Place, str, Array]]:
-        choice("kind", kind, get_args(RegretKind))
+        checked_kind(kind)
         return [
             (place, label, getattr(outcome, kind)[index])
             for place, outcome in self._outcomes.items()

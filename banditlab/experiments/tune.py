@@ -4,7 +4,7 @@ import functools
 import itertools
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from banditlab.experiments.tuned import AS_DRAWN, Trial, Tuned, best_of
 from banditlab.problem import checks
 from banditlab.problem.checks import AssumptionWarning, shown
 from banditlab.problem.description import parameter
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind, checked_kind
 
 _TRIALS_TOGETHER = 8  # in one run, where they share the work of drawing each round
 
@@ -62,7 +62,7 @@ def tune(
 
     scenario, seed = checked_scenario("scenario", scenario), checks.seed(seed)
     trials, shows = checks.count("trials", trials), checks.flag("progress", progress)
-    kinds = (checks.choice("kind", kind, get_args(RegretKind)),)
+    kinds = (checked_kind(kind),)
     request = Request(checks.count("replicates", replicates), derived_seed(seed, "tuning"), kinds)
     report = {
         "replicates": checks.count("fresh_replicates", fresh_replicates),

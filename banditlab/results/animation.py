@@ -13,7 +13,8 @@ from banditlab.compiler.decorators import Integers
 from banditlab.figures import animation_files, canvas, frames
 from banditlab.figures.moving_estimates import Estimates, MovingEstimates
 from banditlab.problem.atomic_write import PathLike, file_path, replacing
-from banditlab.problem.checks import Range, choice, counted
+from banditlab.problem.checks import Range, counted
+from banditlab.results.kinds import checked_kind
 
 _GIF_DPI, _PAGE_DPI = 90, 120
 _MOST_FRAMES = 200  # a longer animation shows each for longer
@@ -42,7 +43,7 @@ def animate(
     kind: str,
     seconds: float,
 ) -> Player | None:
-    choice("kind", kind, ("regret", "hindsight_regret"))
+    checked_kind(kind)
     seconds = Range(1, 120)("seconds", seconds)
     styles = canvas.chosen(result.labels, policies)
     if not result.t:

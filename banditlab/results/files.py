@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from banditlab.problem.atomic_write import PathLike
+from banditlab.results.kinds import CURVES
 from banditlab.storage.archive import Writer
 from banditlab.storage.codec import Encoder, built_in_name
 
 Decoder = Callable[[Any], Any]
-CURVES = ("regret", "hindsight_regret", "corruption")
 HISTORY = ("arm", "feedback", "propensity", "context")
 
 

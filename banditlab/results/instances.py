@@ -9,8 +9,9 @@ import numpy as np
 from banditlab.compiler.decorators import Array
 from banditlab.problem.atomic_write import PathLike
 from banditlab.results.files import Decoder, describe, tabulate
+from banditlab.results.kinds import RegretKind
 from banditlab.results.reading import read_result
-from banditlab.results.result import ByLabel, RegretKind, Result
+from banditlab.results.result import ByLabel, Result
 from banditlab.storage.archive import Writer
 from banditlab.storage.codec import Encoder, decode
 

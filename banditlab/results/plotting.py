@@ -12,9 +12,8 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Drift, Event
 from banditlab.figures import canvas, curves, plane
 from banditlab.problem.checks import Range, choice
+from banditlab.results.kinds import CURVES, KINDS
 
-_REGRETS = ("regret", "hindsight_regret")
-_ACCOUNTS = (*_REGRETS, "corruption")
 _AXIS_NAMES = {
     "regret": "Cumulative regret",
     "hindsight_regret": "Regret in hindsight",
@@ -98,7 +97,7 @@ def plot(
         ax = canvas.framed(ax)
         name = _AXIS_NAMES.get(what, what.replace("_", " ").capitalize())
         marks = _marks(result, instances)
-        found = _detections(result, list(series)) if detections and what in _REGRETS else {}
+        found = _detections(result, list(series)) if detections and what in KINDS else {}
         curves.draw_curves(
             ax,
             result.rounds,
@@ -118,7 +117,7 @@ def plot(
 
 def _series(result: Plotted, what: str, labels: list[str], k_armed: bool) -> dict[str, Any]:
     """The arrays of those policies that have this quantity."""
-    if what in _ACCOUNTS:
+    if what in CURVES:
         return {label: getattr(result, what)[label] for label in labels}
     traces = {label: {name: name for name in result.traces(label)} for label in labels}
     if k_armed:  # where θ is the arms' means
@@ -129,7 +128,7 @@ def _series(result: Plotted, what: str, labels: list[str], k_armed: bool) -> dic
         for name in (what, "mean") if k_armed and what == "theta" else (what,):
             if any(name in result.offered_traces(label) for label in labels):
                 raise ValueError(f"{name!r} was not recorded: pass traces=[{name!r}]")
-    choice("what", what, [*_ACCOUNTS, *{name: 0 for names in traces.values() for name in names}])
+    choice("what", what, [*CURVES, *{name: 0 for names in traces.values() for name in names}])
     series = {k: result.trace(k, names[what]) for k, names in traces.items() if what in names}
     if what == "theta" and k_armed:
         return {label: values.reshape(*values.shape[:2], -1) for label, values in series.items()}

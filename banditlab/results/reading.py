@@ -9,7 +9,8 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import in_order
 from banditlab.policies.policy import Policy
 from banditlab.problem import checks
-from banditlab.results.files import CURVES, HISTORY, Decoder
+from banditlab.results.files import HISTORY, Decoder
+from banditlab.results.kinds import CURVES
 from banditlab.results.result import ByLabel, Result
 
 

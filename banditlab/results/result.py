@@ -17,6 +17,7 @@ from banditlab.policies.policy import Policy
 from banditlab.problem.atomic_write import PathLike
 from banditlab.problem.checks import Range, choice, counted, flag, shown
 from banditlab.results.files import save_result
+from banditlab.results.kinds import CURVES, RegretKind, checked_kind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from banditlab.results.animation import Player
 
 T = TypeVar("T")
-RegretKind = Literal["regret", "hindsight_regret"]
 Band = Literal["quantiles", "se", "2se", None]
 
 
@@ -134,7 +134,7 @@ class Result:
 
     def final(self, label: str, kind: RegretKind = "regret") -> Array:
         """Each replicate's regret after the last round."""
-        curves = vars(self)[choice("kind", kind, ("regret", "hindsight_regret"))][label]
+        curves = vars(self)[checked_kind(kind)][label]
         if not self.t:
             return np.zeros(self.replicates)
         last: Array = (curves(slice(-1, None)) if callable(curves) else curves)[:, -1]
@@ -156,8 +156,7 @@ class Result:
 
         levels = [self.labels, range(self.replicates), self.rounds]
         index = pd.MultiIndex.from_product(levels, names=["policy", "replicate", "round"])
-        names = ("regret", "hindsight_regret", "corruption")
-        columns = {name: np.ravel(list(getattr(self, name).values())) for name in names}
+        columns = {name: np.ravel(list(getattr(self, name).values())) for name in CURVES}
         return pd.DataFrame(columns, index=index).reset_index()
 
     def to_latex(self, kind: RegretKind = "regret", *, digits: int | None = None) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 
 from banditlab.compiler.decorators import Array
 from banditlab.problem.checks import Range, shown
-from banditlab.results.result import RegretKind, Result
+from banditlab.results.kinds import RegretKind
+from banditlab.results.result import Result
 
 
 class GrowthRate(NamedTuple):

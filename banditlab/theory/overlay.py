@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from banditlab.compiler.decorators import Array
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind
 
 
 class Overlay(NamedTuple):

@@ -12,7 +12,7 @@ import traitlets
 from banditlab.engine.caveats import holding_caveats, warn_of_caveats
 from banditlab.envs.events import Corrupt, Event
 from banditlab.experiments.scenario import Scenario
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind
 from banditlab.simulation.simulation import Simulation, timeline_of
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.frame import POINTS, POINTS_IN_MOTION, Frame

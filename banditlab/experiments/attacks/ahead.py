@@ -15,7 +15,7 @@ from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import Search
 from banditlab.experiments.attacks.window import Events, Window
 from banditlab.problem import checks
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.simulation.simulation import Simulation, timeline_of
 
 _EVALUATIONS = 300  # someone is waiting
@@ -42,7 +42,7 @@ def worst_ahead(
     """
     sim = sim.fork()
     checks.choice("policy", label, sim.policies)
-    checks.choice("kind", kind, ("regret", "hindsight_regret"))
+    checked_kind(kind)
     budget, evaluations = (
         checks.positive("budget", budget),
         checks.count("evaluations", evaluations),

@@ -18,7 +18,7 @@ from banditlab.experiments.attacks.worst_attack import (
 from banditlab.experiments.evaluator import Evaluator
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.problem import checks
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind
 
 if TYPE_CHECKING:
     import pandas as pd

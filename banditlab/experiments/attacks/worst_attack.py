@@ -24,7 +24,8 @@ from banditlab.experiments.random_scenario import (
 from banditlab.experiments.scenario import Scenario
 from banditlab.problem import checks
 from banditlab.problem.checks import AssumptionWarning, counted
-from banditlab.results.result import RegretKind, Result
+from banditlab.results.kinds import RegretKind, checked_kind
+from banditlab.results.result import Result
 
 FamilyName = Literal["oblivious", "adaptive", "shift"]
 REPLICATES = 40
@@ -76,7 +77,7 @@ class AttackStudy:
         self, scenario: Any, kind: Any, family: Any, evaluations: Any, replicates: Any, seed: Any
     ) -> None:
         self.scenario = checked_scenario("scenario", scenario)
-        self.kind: RegretKind = checks.choice("kind", kind, ("regret", "hindsight_regret"))
+        self.kind = checked_kind(kind)
         self.evaluations: int = checks.count("evaluations", evaluations)
         self.replicates: int = checks.count("replicates", replicates)
         self.seed = checks.seed(seed)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ipywidgets as ipw
 
+from banditlab.results.kinds import CURVES
 from banditlab.simulation.simulation import timeline_of
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import group, row
@@ -17,7 +18,7 @@ from banditlab.widgets.text import span
 
 LARGEST_DOWNLOAD = 30_000_000
 """In bytes. A download travels in one message, and stays in the page's memory."""
-_COLUMNS = ("policy", "replicate", "round", "regret", "hindsight_regret", "corruption")
+_COLUMNS = ("policy", "replicate", "round", *CURVES)
 
 
 class Export(Control):

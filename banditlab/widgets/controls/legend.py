@@ -5,7 +5,7 @@ import math
 import ipywidgets as ipw
 
 from banditlab.figures.palette import COLORS
-from banditlab.results.result import RegretKind
+from banditlab.results.kinds import RegretKind
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.lab_widget import LabWidget

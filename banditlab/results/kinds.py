@@ -1,0 +1,14 @@
+"""The kinds of regret."""
+
+from typing import Literal, get_args
+
+from banditlab.problem.checks import choice
+
+RegretKind = Literal["regret", "hindsight_regret"]
+KINDS: tuple[RegretKind, ...] = get_args(RegretKind)
+CURVES = (*KINDS, "corruption")  # what a result holds for each policy, replicate and round
+
+
+def checked_kind(kind: object) -> RegretKind:
+    checked: RegretKind = choice("kind", kind, KINDS)
+    return checked
