@@ -13,6 +13,7 @@ from banditlab.compiler.decorators import Array
 from banditlab.problem.checks import choice, non_negative
 from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.results.result import Result
+from banditlab.results.uncertainty import mean_and_error
 from banditlab.theory.growth import GrowthRate, Sample, fit_growth
 
 if TYPE_CHECKING:
@@ -245,8 +246,3 @@ class SweepResult:
         import pandas as pd
 
         return pd.DataFrame(rows, columns=[*self._grid.values, *columns])
-
-
-def mean_and_error(regrets: Array) -> tuple[float, float]:
-    count = len(regrets)
-    return regrets.mean(), regrets.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from banditlab.compiler.decorators import Array
 from banditlab.experiments.random_scenario import AnyScenario, changed
 from banditlab.experiments.scenario import Scenario
-from banditlab.experiments.sweep_result import mean_and_error
 from banditlab.figures import latex
 from banditlab.problem.checks import flag
 from banditlab.results.result import Result
+from banditlab.results.uncertainty import mean_and_error
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from banditlab.figures import canvas, palette
 
-QUANTILES = (0.05, 0.95)
 MOST_FULL_BANDS = 8  # more are drawn fainter, or together they would hide the lines
 NAMED_MARKS = 8  # more names than this would run into each other
 
@@ -34,12 +33,13 @@ def draw_curves(
     marks: Sequence[Mark] = (),
     truth: NDArray[Any] | None = None,
     log: bool = False,
-    band: str | None = "quantiles",
+    bands: Mapping[str, NDArray[Any]],
     detections: Mapping[str, NDArray[Any]] | None = None,
 ) -> None:
     """Draw the mean of each series (replicates × rounds × …) in its band.
 
     `styles` gives each label's place in the palette. `truth` (rounds × …) is drawn in grey.
+    `bands` gives some labels a lower and an upper edge (2 × rounds × …).
     `detections` gives, for some labels, the positions among `rounds` to mark on their curves.
     """
     opacity = 0.16 * min(1, MOST_FULL_BANDS / len(series)) ** 1.5
@@ -50,7 +50,8 @@ def draw_curves(
         style = canvas.line_style(styles[label])
         lines = ax.plot(rounds, values.mean(axis=0), **style)
         lines[0].set_label(canvas.literal(label))
-        for low, high in _band(values, band).transpose(2, 0, 1) if band and len(values) > 1 else ():
+        edges = bands[label].reshape(2, len(rounds), -1) if label in bands else np.zeros((2, 0, 0))
+        for low, high in edges.transpose(2, 0, 1):
             ax.fill_between(rounds, low, high, color=style["color"], alpha=opacity, linewidth=0)
         if len(at := (detections or {}).get(label, ())):
             heights = values.mean(axis=0)[at, 0]
@@ -70,14 +71,6 @@ def draw_curves(
     _draw_marks(ax, marks)
     ax.set(xlabel="Round", ylabel=canvas.literal(ylabel))
     canvas.add_legend(ax, series, beside=truth is not None, extra=keys)
-
-
-def _band(values: NDArray[Any], band: str) -> NDArray[Any]:
-    """The lower and the upper edge."""
-    if band == "quantiles":
-        return np.quantile(values, QUANTILES, axis=0)
-    error = {"se": 1, "2se": 2}[band] * values.std(axis=0, ddof=1) / np.sqrt(len(values))
-    return np.array([values.mean(axis=0) - error, values.mean(axis=0) + error])
 
 
 def _draw_marks(ax: Axes, marks: Sequence[Mark]) -> None:

@@ -13,6 +13,7 @@ from banditlab.envs.events import Corrupt, Drift, Event
 from banditlab.figures import canvas, curves, plane
 from banditlab.problem.checks import Range, choice
 from banditlab.results.kinds import CURVES, KINDS
+from banditlab.results.uncertainty import mean_and_error
 
 _AXIS_NAMES = {
     "regret": "Cumulative regret",
@@ -22,6 +23,7 @@ _AXIS_NAMES = {
     "mean": "Estimated mean",
     "eta": "Learning rate",
 }
+_QUANTILES = (0.05, 0.95)
 _MOST_STOPS = 6
 _MOST_CURVES = 100  # of one policy
 
@@ -107,7 +109,9 @@ def plot(
             marks=marks,
             truth=truth,
             log=log,
-            band=band,
+            bands={
+                k: _band(values, band) for k, values in series.items() if band and len(values) > 1
+            },
             detections=found,
         )
     if save is not None:
@@ -133,6 +137,16 @@ def _series(result: Plotted, what: str, labels: list[str], k_armed: bool) -> dic
     if what == "theta" and k_armed:
         return {label: values.reshape(*values.shape[:2], -1) for label, values in series.items()}
     return series
+
+
+def _band(values: Array, band: str) -> Array:
+    """The lower and the upper edge."""
+    values = np.where(np.isfinite(values), values, np.nan)
+    if band == "quantiles":
+        return np.quantile(values, _QUANTILES, axis=0)
+    mean, error = mean_and_error(values)
+    margin = {"se": 1, "2se": 2}[band] * error
+    return np.array([mean - margin, mean + margin])
 
 
 def _coordinates(coordinates: int | Sequence[int] | None, size: int) -> list[int]:

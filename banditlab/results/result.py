@@ -1,7 +1,6 @@
 """What a run produced."""
 
 import dataclasses
-import math
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeVar, get_args
@@ -18,6 +17,7 @@ from banditlab.problem.atomic_write import PathLike
 from banditlab.problem.checks import Range, choice, counted, flag, shown
 from banditlab.results.files import save_result
 from banditlab.results.kinds import CURVES, RegretKind, checked_kind
+from banditlab.results.uncertainty import mean_and_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,7 +145,8 @@ class Result:
         import pandas as pd
 
         final = pd.DataFrame({label: self.final(label, kind) for label in self.labels})
-        table = pd.DataFrame({"mean": final.mean(), "se": final.sem()})
+        rows = [mean_and_error(final[label].to_numpy()) for label in self.labels]
+        table = pd.DataFrame(rows, index=self.labels, columns=["mean", "se"])
         for name, level in (("q05", 0.05), ("median", 0.5), ("q95", 0.95)):
             table[name] = final.quantile(level)
         return table.rename_axis("policy")
@@ -222,8 +223,7 @@ class Result:
         difference = self.final(a, kind) - self.final(b, kind)
         if self.replicates < 2:
             raise ValueError("an interval needs at least 2 replicates: run with replicates=20")
-        mean = float(difference.mean())
-        error = float(difference.std(ddof=1)) / math.sqrt(self.replicates)
+        mean, error = map(float, mean_and_error(difference))
         margin = float(stdtrit(self.replicates - 1, (1 + level) / 2)) * error
         return Comparison(mean, mean - margin, mean + margin, error)
 

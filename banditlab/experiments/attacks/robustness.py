@@ -19,6 +19,7 @@ from banditlab.experiments.evaluator import Evaluator
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.problem import checks
 from banditlab.results.kinds import RegretKind
+from banditlab.results.uncertainty import mean_and_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +55,7 @@ class Robustness:
         for (label, budget), attack in self._attacks.items():
             if (label, budget) not in self._finals:  # the search was interrupted
                 self._finals[label, budget] = attack.result.final(label, self._kind)
-        finals = {point: pd.Series(self._finals[point]) for point in self._attacks}
-        rows = [(*point, regrets.mean(), regrets.sem()) for point, regrets in finals.items()]
+        rows = [(*point, *mean_and_error(self._finals[point])) for point in self._attacks]
         return pd.DataFrame(rows, columns=["policy", "budget", "mean", "se"])
 
     def plot(

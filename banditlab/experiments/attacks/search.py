@@ -14,6 +14,7 @@ from banditlab.compiler.decorators import Array
 from banditlab.experiments.attacks.families import Family
 from banditlab.experiments.attacks.window import Events
 from banditlab.experiments.evaluator import derived_seed
+from banditlab.results.uncertainty import mean_and_error
 
 # Attacks, replicates and a seed give each attack's final regrets: attacks × replicates.
 Play = Callable[[Sequence[Events], int, int], Array]
@@ -100,9 +101,8 @@ class Search:
             more = self._play([one.events for one in field], replicates, self._stage_seed())
             regrets = np.hstack([regrets, more])
             order = np.argsort(-regrets.mean(axis=1), kind="stable")
-            behind = regrets[order[0]] - regrets
-            error = behind.std(axis=1, ddof=1) / math.sqrt(behind.shape[1])
-            close = behind.mean(axis=1) <= _CLEARLY_BEHIND * error
+            behind, error = mean_and_error((regrets[order[0]] - regrets).T)
+            close = behind <= _CLEARLY_BEHIND * error
             places = max(2, math.ceil(places / 2))
             kept = [
                 k

@@ -6,6 +6,7 @@ import ipywidgets as ipw
 
 from banditlab.figures.palette import COLORS
 from banditlab.results.kinds import RegretKind
+from banditlab.results.uncertainty import mean_and_error
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.lab_widget import LabWidget
@@ -63,7 +64,7 @@ def _score(frame: Frame, label: str, kind: RegretKind) -> str:
     regret = frame.result.final(label, kind)
     if len(regret) == 1:
         return number(regret[0])
-    error = regret.std(ddof=1) / math.sqrt(len(regret))
+    mean, error = mean_and_error(regret)
     # The error to two digits, and the mean to the same place.
     places = min(max(0, 1 - math.floor(math.log10(error))), 3) if error > 0 else 1
-    return f"{regret.mean():,.{places}f} ± {error:,.{places}f}"
+    return f"{mean:,.{places}f} ± {error:,.{places}f}"
