@@ -69,10 +69,6 @@ def _stops(result: Any, seconds: float) -> Integers:
     return stops
 
 
-def _first_instance(result: Any) -> Any:
-    return getattr(result, "instances", [result])[0]
-
-
 def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> str:
     stops = _stops(result, seconds)
     rounds, curves = result.rounds[stops], getattr(result, kind)
@@ -80,7 +76,7 @@ def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> 
     caption += f"Beside each policy is its mean {kind.replace('_', ' ')}. "
     if result.replicates > 1:
         caption += "Bands hold 5–95% of the replicates. Large dots are the first replicate's. "
-    if _first_instance(result).env.has_parameter:
+    if result.instances[0].env.has_parameter:
         caption += "◆ is the true parameter."
     return animation_files.page(
         _pictures(result, styles, kind, stops, for_gif=False),
@@ -89,7 +85,7 @@ def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> 
         regrets={k: (style, curves[k][:, stops].mean(axis=0)) for k, style in styles.items()},
         events=[
             (f"{type(event).__name__} at round {event.at:,}", rounds.searchsorted(event.at))
-            for event in getattr(result, "events", ())  # random instances may share none
+            for event in (result.events if result.has("events") else ())
             if event.at < result.t
         ],
         caption=caption,
@@ -99,7 +95,7 @@ def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> 
 def _pictures(
     result: Any, styles: Mapping[str, int], kind: str, stops: Integers, *, for_gif: bool
 ) -> list[Any]:
-    first = _first_instance(result)  # each instance has a θ of its own
+    first = result.instances[0]  # each instance has a θ of its own
     truth = _as_points(first.env, first.theta[None, stops]) if first.env.has_parameter else None
     found = (_estimates(first, label, style, stops) for label, style in styles.items())
     estimates = [one for one in found if one is not None]

@@ -21,11 +21,9 @@ _OF_AN_INSTANCE = ("env", "policies", "events", "delay", "theta", "variation")
 
 def _shared(name: str) -> Any:
     def read(result: "InstancesResult") -> Any:
-        first, *others = (getattr(one, name) for one in result.instances)
-        is_array = isinstance(first, np.ndarray)
-        if not all(np.array_equal(first, x) if is_array else first == x for x in others):
+        if not result.has(name):
             _differs(name, name)
-        return first
+        return getattr(result.instances[0], name)
 
     shared = functools.cached_property(read)
     shared.__doc__ = f"The instances' {name}, if they all have the same."
@@ -49,10 +47,10 @@ class InstancesResult(Result):
     """A `Result` whose replicate r is `instances[r]`, itself a `Result` of one replicate.
 
     `env`, `policies`, `events`, `delay`, `theta` and `variation` can be read where all instances
-    have the same, and otherwise raise an error that says where to find each instance's.
+    have the same, as `has` tells. Otherwise an error says where to find each instance's.
     """
 
-    instances: tuple[Result, ...]
+    instances: tuple[Result, ...] = ()
     env, policies, events, delay, theta, variation = map(_shared, _OF_AN_INSTANCE)
 
     def __init__(self, instances: Sequence[Result]) -> None:
@@ -63,6 +61,13 @@ class InstancesResult(Result):
                 raise ValueError("its instances differ in their labels or their rounds")
         common = {name: getattr(first, name) for name in ("seed", "horizon", "version", "rounds")}
         vars(self).update(common, instances=tuple(instances), replicates=len(instances))
+
+    def has(self, name: str) -> bool:
+        if name not in _OF_AN_INSTANCE:
+            return all(one.has(name) for one in self.instances)
+        first, *others = (getattr(one, name) for one in self.instances)
+        is_array = isinstance(first, np.ndarray)
+        return all(np.array_equal(first, x) if is_array else first == x for x in others)
 
     def _curves(self, name: str) -> ByLabel[Any]:
         each: list[Mapping[str, Any]] = [getattr(one, name) for one in self.instances]

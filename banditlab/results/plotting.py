@@ -45,6 +45,9 @@ class Plotted(Protocol):
     def theta(self) -> Array: ...
     @property
     def corruption(self) -> Mapping[str, Array]: ...
+    @property
+    def instances(self) -> Sequence["Plotted"]: ...
+    def has(self, name: str) -> bool: ...
     def traces(self, label: str) -> list[str]: ...
     def offered_traces(self, label: str) -> list[str]: ...
     def trace(self, label: str, name: str) -> Any: ...
@@ -67,11 +70,11 @@ def plot(
     if save is not None:
         canvas.checked_path("save", save)
     styles = canvas.chosen(result.labels, policies)
-    instances: Sequence[Plotted] = getattr(result, "instances", [result])
+    instances = result.instances
     env = instances[0].env  # for its kind alone
     series = _series(result, what, list(styles), env.kind == "arms")
     shows_theta = what == "theta" or (what == "mean" and env.kind == "arms")
-    if shows_theta and not hasattr(result, "theta"):
+    if shows_theta and not result.has("theta"):
         raise ValueError(
             "each instance has a θ of its own, so the mean of their estimates means nothing: "
             f"draw one, as in result.instances[0].plot({what!r})"
@@ -174,7 +177,7 @@ def _marks(result: Plotted, instances: Sequence[Plotted]) -> list[curves.Mark]:
     """The events to mark: of random instances, only those that all have at the same rounds."""
     first, *others = (
         [curves.Mark(type(event).__name__.lower(), event.at, end) for event, end in _spans(one)]
-        for one in ([result] if hasattr(result, "events") else instances)
+        for one in ([result] if result.has("events") else instances)
     )
     common = set(first).intersection(*others)
     return [mark for mark in first if mark in common]

@@ -106,6 +106,16 @@ class Result:
         """The number of rounds played."""
         return int(self.rounds[-1]) if len(self.rounds) else 0
 
+    @property
+    def instances(self) -> tuple["Result", ...]:
+        """The parts that each have one `env`, `events` and `theta`: here, only itself."""
+        return (self,)
+
+    def has(self, name: str) -> bool:
+        """Whether a member such as "theta" or "events" can be read."""
+        choice("name", name, [f.name for f in dataclasses.fields(self) if f.name[0] != "_"])
+        return True
+
     def traces(self, label: str) -> list[str]:
         """The names of the traces recorded for a policy."""
         return list(self._traces[label])
