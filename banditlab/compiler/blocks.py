@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, njit, types
+from numba import njit, types
 from numba.core import cgutils
 
 from banditlab.compiler.decorators import OPTIONS, is_built_in
@@ -38,7 +38,7 @@ def _narrowing(width: int) -> tuple[tuple[str, str], ...]:
 def _block_caller(context: Any, block: Any, args: Any, width: int) -> Function:
     """What emits a call of the kernel `block(k, zeros, args)` for lanes of this width."""
     kinds = types.intp, LanesType(width), args
-    if config.BOUNDSCHECK or not is_built_in(block.typing_key) or not inline_only_works():
+    if context.enable_boundscheck or not is_built_in(block.typing_key) or not inline_only_works():
         call = context.get_function(block, block.get_call_type(context.typing_context, kinds, {}))
         context.add_linking_libs(call.libs)
         return call  # type: ignore[no-any-return]

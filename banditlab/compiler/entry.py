@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     compiled: object  # owns the machine code
 
 
-_entries: dict[tuple[Function, Any, Any], Entry] = {}
+_entries: dict[tuple[Function, Any, Any, bool], Entry] = {}
 _lock = threading.RLock()
 
 
@@ -46,7 +46,9 @@ def _compile(dispatcher: Any) -> Any:
             gc.enable()
 
 
-def _build(function: Function, first: Any, second: Any, purpose: str | None) -> Entry:
+def _build(
+    function: Function, first: Any, second: Any, purpose: str | None, checked: bool
+) -> Entry:
     check_switch()
     if JIT_DISABLED:
         return Entry(*plain_entry(function, first, second), None)
@@ -55,11 +57,14 @@ def _build(function: Function, first: Any, second: Any, purpose: str | None) -> 
     def call(first_address: int, second_address: int) -> Any:
         return function(unpack_first(first_address), unpack_second(second_address))
 
-    dispatcher = numba.njit(call, nogil=True, pipeline_class=internals.EntryCompiler, **OPTIONS)
+    pipeline = internals.CheckedEntryCompiler if checked else internals.EntryCompiler
+    dispatcher = numba.njit(call, nogil=True, pipeline_class=pipeline, **OPTIONS)
     key = None
     # Users' code may have no fingerprint, and Numba's private interface may have changed.
     with contextlib.suppress(Exception):
-        key = entry_key(function, first, second, internals.processor(dispatcher))
+        key = entry_key(
+            function, first, second, internals.processor(dispatcher) + "checked" * checked
+        )
 
     compiled = None
     if key and (payload := cache.load(key)):
@@ -77,12 +82,15 @@ def _build(function: Function, first: Any, second: Any, purpose: str | None) -> 
     return Entry(*internals.callable_and_address(compiled), compiled)
 
 
-def entry(function: Function, first: Any, second: Any, purpose: str | None = None) -> Entry:
+def entry(
+    function: Function, first: Any, second: Any, purpose: str | None = None, checked: bool = False
+) -> Entry:
     """Compile the kernel `function(a, b) -> int` for states of two types from `Layout.types`.
 
-    `purpose` names what is being compiled, for the notice that the user sees meanwhile.
+    `purpose` names what is being compiled, for the notice that the user sees meanwhile. If
+    `checked`, built-in kernels check their indices too, so that the states may hold anything.
     """
     with _lock:
-        if (function, first, second) not in _entries:
-            _entries[function, first, second] = _build(function, first, second, purpose)
-        return _entries[function, first, second]
+        if (key := (function, first, second, checked)) not in _entries:
+            _entries[key] = _build(function, first, second, purpose, checked)
+        return _entries[key]

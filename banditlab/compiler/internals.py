@@ -16,6 +16,7 @@ from numba.core.extending import _Intrinsic
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
+from banditlab.compiler.bounds import BoundsCompiler
 from banditlab.compiler.libraries import InlineLibrary, entry_library, uses_python
 
 Function = Callable[..., Any]
@@ -75,7 +76,7 @@ def inline_only_works() -> bool:
         return False
 
 
-class InlineOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
+class InlineOnlyCompiler(BoundsCompiler):
     """For functions that only compiled code calls. It is much faster, with the same bits.
 
     Where Numba has changed under it, it is Numba's stock compiler.
@@ -88,12 +89,16 @@ class InlineOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
         return stock
 
 
-class EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+class EntryCompiler(BoundsCompiler):
     def define_pipelines(self) -> Any:
         if inline_only_works():
             name = self.state.func_id.func_qualname
             self.state.library = entry_library(self.state.targetctx.codegen(), name)
         return super().define_pipelines()
+
+
+class CheckedEntryCompiler(EntryCompiler):
+    always_checks = True
 
 
 # Innermost first. Numba wraps an error once for every call above it, which buries its cause.

@@ -10,6 +10,8 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils, codegen
 
+from banditlab.compiler.bounds import is_checking, with_wrapping_integers
+
 _SHARED = binding.Linkage.linkonce_odr
 
 
@@ -56,6 +58,8 @@ class InlineLibrary:
     def add_ir_module(self, module: Any) -> None:
         _keep_loops_rolled(module)
         self._text = cgutils.normalize_ir_text(str(module))
+        if is_checking():
+            self._text = with_wrapping_integers(self._text)
         self._defined = [f.name for f in module.functions if f.blocks and not f.linkage]
 
     def get_pointer_to_function(self, name: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -50,7 +50,7 @@ def _spread(context: Any, builder: Any, kind: LanesType, given: Any, value: Any)
 def _pointer(context: Any, builder: Any, kind: LanesType, array: Any, args: Any) -> Any:
     values, row, column = context.make_array(array)(context, builder, args[0]), args[1], args[2]
     length = builder.extract_value(values.shape, array.ndim - 1)
-    if config.BOUNDSCHECK:
+    if context.enable_boundscheck:
         for k in (0, kind.width - 1):
             cgutils.do_boundscheck(context, builder, builder.add(column, column.type(k)), length)
         rows = builder.extract_value(values.shape, 0) if array.ndim == 2 else row.type(1)
