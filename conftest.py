@@ -8,9 +8,12 @@ import pytest
 
 # One for each worker, so that kernels share neither a history nor the user's start-up files.
 IPYTHON_FOLDER = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+# Files are signed with a secret of the suite's own, in its subprocesses and kernels too.
+SECRET_FOLDER = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 
 
 def pytest_configure():
+    os.environ["BANDITLAB_SECRET_FILE"] = os.path.join(SECRET_FOLDER.name, "secret")
     # A shell's background job ignores Ctrl-C, and the tests that press it would then never end.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -18,6 +21,7 @@ def pytest_configure():
 
 def pytest_unconfigure():
     IPYTHON_FOLDER.cleanup()
+    SECRET_FOLDER.cleanup()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,8 +1,10 @@
 """A policy played one decision at a time."""
 
 import contextlib
+import os
 import secrets
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -31,6 +33,7 @@ from banditlab.problem.problem import Problem
 
 _FLOAT = np.dtype(np.float64)
 _NO_THREAD = 0  # made the `select` of an agent that was since saved
+_alive: "weakref.WeakSet[Agent]" = weakref.WeakSet()
 
 
 class Agent:
@@ -48,17 +51,26 @@ class Agent:
         problem: Problem,
         seed: int | None,
         names: agent_inputs.Names = (),
+        checked: bool = False,  # for memory that someone else wrote; it stays so in every copy
     ) -> None:
-        self._compiled = CompiledAgent(policy, problem, checks.seed(seed))
+        self._seed = None if seed is None else checks.seed(seed)
+        self._compiled = CompiledAgent(policy, problem, checks.seed(self._seed), checked)
         self._by_size = {(problem.n_arms, problem.losses): self._compiled}
+        self._rows: dict[str, Any] = {}  # what it keeps for each action, shown now or not
         self._has_features, self._names = problem.kind != "arms", names
         self._caveats = AgentCaveats(policy, problem)
         self._lock = threading.RLock()
-        self._id = secrets.randbits(63)  # tells its decisions from those of its copies
         self._pending: dict[int, PlayedRound] = {}
         self._selector: int | None = None  # the thread whose `select` awaits feedback
         self._set_aside: PlayedRound | None = None  # its round, once other feedback has come first
         self._overtaken: set[int] = set()  # the threads whose `select` another thread dropped
+        self._become_distinct()
+        _alive.add(self)
+
+    def _become_distinct(self) -> None:
+        self._id = secrets.randbits(63)  # tells its decisions from those of its copies
+        if self._seed is None:
+            self._compiled.leap()
 
     @property
     def policy(self) -> PolicyDescription:
@@ -250,7 +262,7 @@ class Agent:
         return features  # type: ignore[no-any-return]
 
     def _switch_to(self, n_arms: int, losses: bool) -> None:
-        self._compiled = self._compiled.switched(n_arms, losses, self._by_size)
+        self._compiled = self._compiled.switched(n_arms, losses, self._by_size, self._rows)
 
     def _answer(
         self, decision: AgentDecision | None, request: int, value: float, losses: bool
@@ -315,8 +327,9 @@ class Agent:
                 "selected": self._selector is not None,
                 "set_aside": decisions.packed([self._set_aside] if self._set_aside else []),
                 "pending": decisions.packed(list(self._pending.values())),
+                "rows": dict(self._rows),
             }
-            arguments = self.policy, compiled.problem, compiled.seed, self._names
+            arguments = self.policy, compiled.problem, self._seed, self._names, compiled.checked
             return Agent, arguments, (memory, objects, rounds)
 
     def __setstate__(self, progress: tuple[Any, ...]) -> None:
@@ -327,6 +340,8 @@ class Agent:
             progress = (*named, {"selected": progress[1], "set_aside": none, "pending": none})
         memory, objects, rounds = progress
         agent_memory.write_memory(compiled.arena, memory, objects, name)
+        self._rows = dict(rounds.get("rows", {}))
+        self._become_distinct()
         pending = decisions.unpacked(rounds["pending"], compiled.problem)
         self._pending.update((played.t, played) for played in pending)
         if rounds["selected"]:
@@ -336,3 +351,12 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<Agent {self.policy!r} after {checks.counted(self.t, 'round')}>"
+
+
+def _after_fork() -> None:
+    for agent in list(_alive):
+        agent._become_distinct()  # noqa: SLF001, RUF100
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_after_fork)

@@ -16,7 +16,6 @@ from banditlab.problem import checks
 from banditlab.problem.checks import real_array, shape_text, shown
 from banditlab.problem.contexts import as_law
 from banditlab.problem.problem import Problem
-from banditlab.problem.warn import warn
 
 Names = tuple[str | int, ...]
 
@@ -68,16 +67,31 @@ def one_of(features: Any, actions: Any, context: Any) -> Any:
     return given[0] if given else None
 
 
-def names_of(features: Any) -> Names:
+def as_names(labels: Any) -> Names:
+    return tuple(int(one) if isinstance(one, numbers.Integral) else str(one) for one in labels)
+
+
+def _names_of(features: Any) -> Names:
     """The columns of a table, or the keys of a Series or a dict. An array has none."""
     labels = getattr(features, "columns", None)
     if labels is None:
         labels = features.keys() if hasattr(features, "keys") else ()
-    return tuple(label if isinstance(label, int) else str(label) for label in labels)
+    return as_names(labels)
 
 
-def _has_text(names: Names) -> bool:
-    return any(isinstance(name, str) for name in names)
+def _are_positions(features: Any, names: Names) -> bool:
+    """Whether these are the labels that pandas gives to what has none. A dict's keys never are."""
+    return not isinstance(features, Mapping) and names == tuple(range(len(names)))
+
+
+def first_names(features: Any) -> Names:
+    """The order of the features that these fix, for an agent that knows no names yet."""
+    names = _names_of(features)
+    if _are_positions(features, names):
+        return ()
+    positions = tuple(range(len(names)))
+    shuffled = set(names) == set(positions) and not isinstance(features, Mapping)
+    return positions if shuffled else names
 
 
 def checked_features(who: str, problem: Problem, given: Any, known: Names) -> tuple[Array, Names]:
@@ -88,16 +102,12 @@ def checked_features(who: str, problem: Problem, given: Any, known: Names) -> tu
     what = "actions" if problem.kind == "actions" else "context"
     if given is None:
         raise TypeError(f"{who} needs the round's {what}: pass {what}=")
-    is_dict = what == "context" and isinstance(given, Mapping)
-    features, names = real_array(what, list(given.values()) if is_dict else given), names_of(given)
-    if names and names != known:
-        if set(names) == set(known) and len(set(names)) == len(names) == features.shape[-1]:
-            place = {name: k for k, name in enumerate(names)}
-            features = features[..., [place[name] for name in known]]
-        elif not _has_text(known):  # numbers as labels may be a mere index
-            known = names
-        elif _has_text(names):
-            raise ValueError(_other_names(what, names, known))
+    if what == "actions" and isinstance(given, list | tuple):
+        given = list(given)
+        for k, row in enumerate(given):
+            if hasattr(row, "keys"):
+                given[k], known = _in_order(what, row, known)
+    features, known = _in_order(what, given, known, is_table=what == "actions")
     dim, shape = problem.dim, shape_text(features.shape)
     if what == "context" and features.shape != (dim,):
         raise ValueError(f"context must be {shape_text((dim,))}, not {shape}")
@@ -106,11 +116,28 @@ def checked_features(who: str, problem: Problem, given: Any, known: Names) -> tu
     return features, known
 
 
+def _in_order(what: str, given: Any, known: Names, is_table: bool = False) -> tuple[Array, Names]:
+    is_dict = isinstance(given, Mapping) and not is_table
+    features = real_array(what, list(given.values()) if is_dict else given)
+    names, known = _names_of(given), known or first_names(given)
+    if not names or names == known:
+        return features, known
+    if set(names) == set(known) and len(set(names)) == len(names) == features.shape[-1]:
+        place = {name: k for k, name in enumerate(names)}
+        return features[..., [place[name] for name in known]], known
+    if _are_positions(given, names):
+        return features, known
+    raise ValueError(_other_names(what, names, known))
+
+
 def _other_names(what: str, names: Names, known: Names) -> str:
     differences = {"new": set(names) - set(known), "missing": set(known) - set(names)}
     found = [f"{how}: {shown(sorted(map(str, some)))}" for how, some in differences.items() if some]
     cause = "; ".join(found) or "a name is repeated"
-    return f"the names in {what} differ from those that the agent knows ({cause})"
+    return (
+        f"the names in {what} differ from those that the agent knows ({cause}): give every "
+        "feature under its name, or pass an array to go by position"
+    )
 
 
 def _check_unseen(who: str, n_arms: int, given: Any) -> None:
@@ -125,8 +152,8 @@ def _check_unseen(who: str, n_arms: int, given: Any) -> None:
             f"{who} chooses among all {n_arms} arms, and takes no mask of allowed ones: call "
             "select() alone, or show a linear policy the allowed rows of np.eye(n_arms)"
         )
-    if values.ndim == 1:
-        warn(f"{who} sees no features, and ignores the list that it is given: call select() alone")
+    if values.ndim != 2:
+        raise ValueError(f"{who} sees no features, and would ignore these: call select() alone")
 
 
 def outside_propensity(policy: PolicyDescription, state: Any, given: Any) -> float:

@@ -2,16 +2,18 @@
 
 import dataclasses
 import math
+import secrets
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.arena import Arena, Layout, named_arrays
+from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, kernel, state
 from banditlab.compiler.entry import entry
 from banditlab.compiler.kept_state import kept
 from banditlab.kernels.random import Key, seed_key
+from banditlab.policies.changing_arms import Field, carry_over, fields_in
 from banditlab.policies.decisions import PlayedRound
 from banditlab.policies.errors import explain
 from banditlab.policies.protocol import PolicyDescription
@@ -113,12 +115,20 @@ def _serve(policy: Any, io: AgentIO) -> Any:
 
 
 class CompiledAgent:
-    """The compiled policy for one number of arms, and for rewards or for losses."""
+    """The compiled policy for one number of arms, and for rewards or for losses.
+
+    If `checked`, every index is, so that its memory may hold anything.
+    """
 
     def __init__(
-        self, policy: PolicyDescription, problem: Problem, seed: int, code_of: Any = ()
+        self,
+        policy: PolicyDescription,
+        problem: Problem,
+        seed: int,
+        checked: bool,
+        code_of: Any = (),
     ) -> None:
-        self.policy, self.problem, self.seed = policy, problem, seed
+        self.policy, self.problem, self.seed, self.checked = policy, problem, seed, checked
         self.losses = problem.losses
         self.state = kept(begin(policy, problem), code_of=code_of)
         self._io = io = AgentIO(
@@ -136,9 +146,9 @@ class CompiledAgent:
         )
         layout = Layout([self.state, io])
         self.arena = arena = Arena(layout)
-        self._serve = entry(_serve, layout.types[0], layout.types[1], policy.name).call
+        self._serve = entry(_serve, layout.types[0], layout.types[1], policy.name, checked).call
         self._state_at, self._io_at = arena.address(0), arena.address(1)
-        self._arrays = [arena.view(array) for _, array in named_arrays(layout.states)]
+        self._fields = fields_in(arena)
         contextual = problem.kind == "contexts"
         self.features = arena.view(io.context)[0] if contextual else arena.view(io.columns)[0].T
         self.shape = self.features.shape
@@ -152,8 +162,17 @@ class CompiledAgent:
         self.memory = arena.memory[0].data
         self.backup = arena.memory[0].copy().data  # for the caller to undo a failed request
 
-    def switched(self, n_arms: int, losses: bool, known: dict[Any, Any]) -> "CompiledAgent":
-        """One that carries on with other arms or feedback. Those made before are in `known`."""
+    def leap(self) -> None:
+        """Go on from a random place among the decisions' streams of random numbers."""
+        self.integers[_DECISIONS] = secrets.randbits(62)
+
+    def switched(
+        self, n_arms: int, losses: bool, known: dict[Any, Any], rows: dict[str, Any]
+    ) -> "CompiledAgent":
+        """One that carries on with other arms or feedback.
+
+        Those made before are in `known`, and what was learnt of arms now hidden is in `rows`.
+        """
         key = n_arms, losses
         if key == (self.problem.n_arms, self.losses):
             return self
@@ -161,17 +180,15 @@ class CompiledAgent:
             if len(known) >= _SIZES_KEPT:
                 known.clear()
             problem = dataclasses.replace(self.problem, n_arms=n_arms, losses=losses)
-            known[key] = CompiledAgent(self.policy, problem, self.seed, code_of=self.state)
+            known[key] = CompiledAgent(self.policy, problem, self.seed, self.checked, self.state)
         other: CompiledAgent = known[key]
-        other.take_over(self._arrays)
+        other.take_over(self._fields, self.problem.n_arms, rows)
         if self.arena.layout.python_objects:
             other.arena.restore_objects(self.arena.snapshot().objects)
         return other
 
-    def take_over(self, arrays: list[Any]) -> None:
-        for own, theirs in zip(self._arrays, arrays, strict=True):
-            if own.shape == theirs.shape:  # arrays whose size depends on K are scratch
-                own[...] = theirs
+    def take_over(self, fields: list[Field], n_arms: int, rows: dict[str, Any]) -> None:
+        carry_over(fields, self._fields, (n_arms, self.problem.n_arms), rows, self.policy.name)
 
     def request(self, request: int) -> int:
         self.integers[_REQUEST] = request

@@ -1,6 +1,7 @@
 """An agent's decisions that still await their feedback."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -81,8 +82,10 @@ def packed(rounds: list[PlayedRound]) -> list[Any]:
 
 
 def unpacked(arrays: list[Any], problem: Problem) -> list[PlayedRound]:
-    """The reverse of `packed`. Compiled code checks no bounds, so each round is checked here."""
+    """The reverse of `packed`. They may come from any file, so each round is checked."""
     integers, propensities, features = arrays
+    if [array.dtype for array in arrays] != [np.int64, np.float64, np.float64]:
+        raise ValueError("its decisions hold the wrong kind of numbers")
     rounds, end = [], 0
     for row, propensity in zip(integers.tolist(), propensities.tolist(), strict=True):
         t, stream, drawn, n_arms, arm, agent_id = row
@@ -90,7 +93,7 @@ def unpacked(arrays: list[Any], problem: Problem) -> list[PlayedRound]:
         if t < 1 or not 0 <= arm < n_arms or (fixed_arms and n_arms != problem.n_arms):
             raise ValueError(f"the decision of round {t} does not fit the agent")
         shape = {"arms": (n_arms, 0), "actions": (n_arms, problem.dim), "contexts": (problem.dim,)}
-        start, end = end, end + int(np.prod(shape[problem.kind]))
+        start, end = end, end + math.prod(shape[problem.kind])
         own = features[start:end].reshape(shape[problem.kind]).copy()
         rounds.append(PlayedRound(t, stream, drawn, n_arms, arm, agent_id, propensity, own))
     if end != len(features) or not (np.abs(features) <= LARGEST).all():

@@ -4,7 +4,7 @@ from typing import Any
 
 from banditlab.compiler.decorators import is_built_in
 from banditlab.policies.agent import Agent
-from banditlab.policies.agent_inputs import agent_problem, names_of
+from banditlab.policies.agent_inputs import agent_problem, first_names
 from banditlab.policies.starting import begin as begin
 from banditlab.policies.starting import seen_by as seen_by
 from banditlab.problem.checks import shown
@@ -64,14 +64,16 @@ class Policy(Description):
         contexts: Any = None,
         horizon: int | None = None,
         bounds: tuple[float, float] | None = None,
-        seed: int | None = 0,
+        seed: int | None = None,
     ) -> Agent:
         """This policy one decision at a time, on the same kernels as a simulation.
 
-        `bounds` is the range of whatever `update` is given, be it rewards or losses.
+        `bounds` is the range of whatever `update` is given, be it rewards or losses. With a
+        `seed` its decisions can be repeated. Without one it has random numbers of its own, and so
+        has each copy of it that is loaded, unpickled, copied or forked.
         """
         problem = agent_problem(self, n_arms, dim, contexts, horizon, bounds)
-        return Agent(self, problem, seed, names_of(contexts))
+        return Agent(self, problem, seed, first_names(contexts))
 
 
 class PlainPolicy(Policy):

@@ -1,7 +1,8 @@
 """Saving an agent and opening it again.
 
 A simulation can be played again from its seed, but an agent's rounds are gone. So its file holds
-its memory, by the names of the fields, and that is used only if each of them still fits.
+its memory, by the names of the fields, and that is used only if each of them still fits. Memory
+that this user did not sign is played with every index checked, and is never signed later.
 """
 
 import dataclasses
@@ -21,7 +22,7 @@ _PROBLEM = ("n_arms", "dim", "contexts", "horizon", "bounds")
 
 
 def save_agent(agent: Agent, path: PathLike) -> None:
-    _, (policy, problem, seed, names), (memory, objects, rounds) = agent.__reduce__()
+    _, (policy, problem, seed, names, checked), (memory, objects, rounds) = agent.__reduce__()
     if objects:
         raise TypeError(
             f"{policy.name} keeps what it has learnt in a plain Python object, and a file holds "
@@ -31,7 +32,9 @@ def save_agent(agent: Agent, path: PathLike) -> None:
     parts |= {"policy": policy, "seed": seed, "names": names, "memory": memory, "rounds": rounds}
     writer = Writer()
     encode = Encoder(writer.keep)
-    writer.write(path, {"agent": {name: encode(part) for name, part in parts.items()}})
+    writer.write(
+        path, {"agent": {name: encode(part) for name, part in parts.items()}}, signed=not checked
+    )
 
 
 Agent.file_writer = save_agent
@@ -53,8 +56,9 @@ def load_agent(reader: Reader, policies: Any, functions: Any) -> Agent:
     with reader.checking():
         problem = agent_inputs.agent_problem(policy, *(saved[name] for name in _PROBLEM))
         problem = dataclasses.replace(problem, losses=checks.flag("losses", saved["losses"]))
-        seed, names = checks.seed(saved["seed"]), tuple(saved["names"])
-    agent = Agent(policy, problem, seed, names)
+        seed = None if saved["seed"] is None else checks.seed(saved["seed"])
+        names = agent_inputs.as_names(saved["names"])
+    agent = Agent(policy, problem, seed, names, checked=not reader.is_own())
     with reader.checking(but=Misfit):
         agent.__setstate__((saved["memory"], [], saved["rounds"]))
     return agent

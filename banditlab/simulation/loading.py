@@ -67,7 +67,7 @@ def _restored(sim: Simulation, reader: Reader) -> bool:
     with reader.checking():
         if not (document.get("state") and document.get("state_tag")):
             return False
-        if document["version"] != __version__:
+        if document["version"] != __version__ or not reader.is_own():
             return False
         if document["state_tag"] != snapshot.tag(timeline_of(sim), document):
             return False
@@ -96,11 +96,11 @@ def _replay(sim: Simulation, saved: Result) -> None:
         )
 
 
-def _check_options_for_agent(file: str, trusted: bool, unused: dict[str, Any]) -> None:
-    if not trusted:
+def _check_options_for_agent(file: str, resumed: bool, unused: dict[str, Any]) -> None:
+    if not resumed:
         raise ValueError(
             f"{file} holds an agent, which has no result and no rounds to play again, only its "
-            "saved memory: open it without resume=False and replay=True, if you trust it"
+            "saved memory: open it without resume=False and replay=True"
         )
     if given := [name for name, value in unused.items() if value is not None]:
         raise ValueError(f"{file} holds an agent, which has no use for {given[0]}=: omit it")
@@ -124,10 +124,11 @@ def load(
     A file holds none of your own code. Results open without it; for a simulation to go on, pass
     your own `policies`, `env`, `attackers` and `functions` (what `Follow` events follow) again.
     `resume=False` gives just the saved `Result` of a simulation. `replay=True` plays the rounds
-    again from the seed and leaves the saved state unread, as befits a file from a stranger.
+    again from the seed and leaves the saved state unread, as is always done with a file that you
+    did not save yourself. Someone else's agent goes on with every index checked.
     A file is refused if it was edited, if it would unpack to more than `max_bytes`, or if resuming
     it could take more than `max_rounds` rounds, summed over its policies and replicates.
-    An agent takes `policies`, `functions` and `max_bytes` only; open one only if you trust it.
+    An agent takes `policies`, `functions` and `max_bytes` only.
     """
     resume, replay = checks.flag("resume", resume), checks.flag("replay", replay)
     max_rounds = checks.count("max_rounds", max_rounds)

@@ -36,6 +36,6 @@ def save_simulation(timeline: RunTimeline, first_events: tuple[Event, ...], path
         "state": snapshot.capture(timeline, encode),
     }
     tag = snapshot.tag(timeline, {**document, "sha256": writer.digests})
-    writer.write(path, {**document, "state_tag": tag})
+    writer.write(path, {**document, "state_tag": tag}, signed=True)
     if (rounds := total_rounds(result)) > MAX_ROUNDS:
         warn(f"the run is long: resume it with bl.load(path, max_rounds={rounds:_})")

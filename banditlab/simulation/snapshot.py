@@ -1,7 +1,8 @@
 """The run's state in a file. It only spares a replay, so a file opens without it.
 
-Compiled code trusts its state. So the tag covers the snapshot's own bytes, the run's description,
-the layout, and the code of both the library and the user; if anything differs, it is not used.
+Compiled code trusts its state, so only that of a file which this user signed is read. The tag
+covers the run's description, the layout, and the code of both the library and the user; if
+anything differs, the state is not used.
 """
 
 import inspect

@@ -18,6 +18,7 @@ from banditlab.problem.atomic_write import PathLike as PathLike
 from banditlab.problem.atomic_write import file_path, replacing
 from banditlab.problem.checks import shown
 from banditlab.problem.warn import warn
+from banditlab.storage import signature
 from banditlab.storage.codec import DTYPES, UnknownName
 
 FORMAT = 3
@@ -47,8 +48,8 @@ def _unpacked_size(archive: zipfile.ZipFile) -> int:
     return sizes + (_JSON_WEIGHT - 1) * archive.getinfo(_DOCUMENT).file_size
 
 
-def _document_digest(document: dict[str, Any]) -> str:
-    rest = {key: value for key, value in document.items() if key != "digest"}
+def _document_digest(document: dict[str, Any], *left_out: str) -> str:
+    rest = {key: value for key, value in document.items() if key not in ("digest", *left_out)}
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
 
 
@@ -73,10 +74,13 @@ class Writer:
         self.digests[name] = _digest(self._arrays[name])
         return name
 
-    def write(self, path: PathLike, contents: dict[str, Any]) -> None:
+    def write(self, path: PathLike, contents: dict[str, Any], *, signed: bool = False) -> None:
+        """`signed` vouches that this user's compiled code may take the file's state unchecked."""
         document = {"format": FORMAT, "version": __version__, **contents, "sha256": self.digests}
         if _too_deep(document):
             raise ValueError(f"this run is {_TOO_DEEP}, so nothing was saved: use fewer wrappers")
+        if signed:
+            document["signature"] = signature.sign(_document_digest(document))
         document["digest"] = _document_digest(document)
         with (
             replacing(path) as file,
@@ -127,6 +131,11 @@ class Reader:
                 f"{self.name} was edited after it was saved ({_DOCUMENT} fails its checksum): "
                 "open the original, or save the run again"
             )
+
+    def is_own(self) -> bool:
+        """Whether this user signed the document, and so the checksums of its arrays too."""
+        digest = _document_digest(self.document, "signature")
+        return signature.is_own(self.document.get("signature"), digest)
 
     def _foreign(self) -> BadFile:
         return BadFile(

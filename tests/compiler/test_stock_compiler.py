@@ -15,7 +15,7 @@ import numpy as np
 import banditlab as bl
 from banditlab.compiler import internals
 
-agent, rng, arms = bl.policies.LinUCB().agent(dim=5), np.random.default_rng(0), []
+agent, rng, arms = bl.policies.LinUCB().agent(dim=5, seed=0), np.random.default_rng(0), []
 for _ in range(50):
     arms.append(agent.select(rng.normal(size=(11, 5))))
     agent.update(rng.normal())

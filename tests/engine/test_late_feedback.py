@@ -158,7 +158,7 @@ def test_the_propensity_is_there_in_a_wrapper_and_in_an_agent_too():
     wrapped = bl.policies.OracleRestart(Weighted())
     for delay in (0, 7):
         assert_same(played(delay, policy=wrapped).result(), played(delay).result())
-    agent = PlainPolicy(PlainWeighted()).agent(n_arms=5, dim=2)
+    agent = PlainPolicy(PlainWeighted()).agent(n_arms=5, dim=2, seed=0)
     agent.select(np.ones((5, 2)))
     agent.update(100.0)
     np.testing.assert_allclose(agent.published()["total"], 100 / 0.2, atol=1)

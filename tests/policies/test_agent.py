@@ -55,7 +55,7 @@ def test_feedback_that_gets_clipped_warns_once():
 
 
 def test_the_number_of_actions_may_change():
-    agent, random = LinUCB(sigma=0).agent(dim=3), np.random.default_rng(0)
+    agent, random = LinUCB(sigma=0).agent(dim=3, seed=0), np.random.default_rng(0)
     V, b = np.eye(3), np.zeros(3)
     for _ in range(200):
         actions = random.normal(size=(random.integers(1, 80), 3))
@@ -79,7 +79,7 @@ def test_the_number_of_actions_may_change():
     ],
 )
 def test_a_refusal_changes_nothing(attempt, message):
-    agent, twin = LinUCB().agent(dim=2), LinUCB().agent(dim=2)
+    agent, twin = (LinUCB().agent(dim=2, seed=0) for _ in range(2))
     assert agent.select([[0, 1], [1, 0]]) == twin.select(np.eye(2)[::-1])
     with pytest.raises((ValueError, TypeError), match=message):
         attempt(agent)
@@ -99,7 +99,7 @@ def test_a_huge_feature_is_refused_and_the_model_lives_on():
 
 
 def test_feedback_needs_a_decision_and_a_new_decision_draws_afresh():
-    agent = UCB().agent(n_arms=4)
+    agent = UCB().agent(n_arms=4, seed=0)
     with pytest.raises(ValueError, match="call select first"):
         agent.update(1.0)
     assert {agent.select() for _ in range(50)} == {0, 1, 2, 3} and agent.t == 0
@@ -158,10 +158,12 @@ def test_a_mask_of_arms_is_refused(mask):
 
 
 def test_a_k_armed_policy_may_be_shown_its_arms(recwarn):
-    assert UCB().agent(n_arms=3).select(np.eye(3)) == UCB().agent(n_arms=3).select()
+    shown, blind = (UCB().agent(n_arms=3, seed=0) for _ in range(2))
+    assert shown.select(np.eye(3)) == blind.select()
     assert not recwarn
-    with pytest.warns(UserWarning, match="ignores the list"):
-        UCB().agent(n_arms=3).select([0.2, 0.3, 0.5])
+    for unread in ([0.2, 0.3, 0.5], np.ones((3, 2, 2))):
+        with pytest.raises(ValueError, match="would ignore these"):
+            shown.select(unread)
 
 
 def test_the_policy_is_fixed():
@@ -182,7 +184,8 @@ def test_columns_are_matched_by_name(names):
 
 def test_a_context_is_matched_to_the_columns_of_the_contexts():
     table = pd.DataFrame({"age": [1.0, 0.0], "spend": [0.0, 1.0]})
-    named, plain = (FTRLLC(estimator="mgr").agent(n_arms=2, contexts=table) for _ in range(2))
+    policy = FTRLLC(estimator="mgr")
+    named, plain = (policy.agent(n_arms=2, contexts=table, seed=0) for _ in range(2))
     with pytest.raises(ValueError, match=r"new: \['Age'\]; missing: \['age'\]"):
         named.select({"Age": 1, "spend": 0})
     for form in (dict, pd.Series) * 5:
@@ -190,6 +193,27 @@ def test_a_context_is_matched_to_the_columns_of_the_contexts():
         named.update(0.5)
         plain.update(0.5)
     np.testing.assert_equal(named.published(), plain.published())
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+@pytest.mark.parametrize("other", [{7: 1.0, 9: 0.0}, {"a": 1.0, "b": 0.0}])
+def test_numbers_are_names_too(form, other):
+    agent = LinUCB().agent(dim=2)
+    agent.learn(0, 1.0, [form({3: 1.0, 7: 0.0})])
+    with pytest.raises(ValueError, match=r"missing: \['3'"):
+        agent.learn(0, 1.0, [form(other)])
+    agent.learn(1, 0.5, [form({3: 1.0, 7: 0.0}), form({np.int64(7): 1.0, 3: 0.0})])
+    assert agent.published()["theta"].tolist() == [0.5, 0.25]
+
+
+def test_the_labels_that_pandas_makes_up_are_positions_but_keys_are_not():
+    agent = LinUCB().agent(dim=2)
+    agent.learn(0, 1.0, pd.DataFrame([[1.0, 0.0]]))
+    agent.learn(0, 0.5, pd.DataFrame({"a": [0.0], "b": 1.0}))
+    agent.learn(0, 0.5, pd.DataFrame([[1.0, 0.0]]))
+    assert agent.published()["theta"] == pytest.approx([0.5, 0.25])
+    with pytest.raises(ValueError, match="names in actions differ"):
+        agent.select([{0: 1.0, 1: 0.0}])
 
 
 def test_a_refused_call_fixes_no_names():

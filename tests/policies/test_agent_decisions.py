@@ -50,7 +50,7 @@ class Recorder:
 
 
 def test_late_and_outside_feedback_on_any_number_of_actions_equals_the_transcription():
-    agent, model, random = LinUCB(sigma=0).agent(dim=3), Ridge(3), np.random.default_rng(0)
+    agent, model, random = LinUCB(sigma=0).agent(dim=3, seed=0), Ridge(3), np.random.default_rng(0)
     open_decisions = []
 
     def meanwhile():
@@ -82,7 +82,7 @@ def test_late_and_outside_feedback_on_any_number_of_actions_equals_the_transcrip
 
 
 def test_exp3_divides_by_the_probability_of_the_round_played():
-    agent, S = EXP3().agent(n_arms=3, bounds=(0, 1)), np.array([0, (0.25 - 1) / 0.5, 0])
+    agent, S = EXP3().agent(n_arms=3, bounds=(0, 1), seed=0), np.array([0, (0.25 - 1) / 0.5, 0])
     with pytest.raises(ValueError, match="propensity="):
         agent.learn(1, 0.25)
     agent.learn(1, 0.25, propensity=0.5)
@@ -115,7 +115,7 @@ def test_an_agent_plays_as_a_simulation_under_delay_across_saves(
 ):
     delay = delay and bl.delays.Geometric(delay)
     rounds, _ = play(env, policy, 100, delay=delay)
-    agent, made = policy.agent(**options), {}
+    agent, made = policy.agent(seed=0, **options), {}
     for r, due in zip(rounds, arrivals(delay, 100), strict=True):
         features = {"arms": None, "actions": r.actions, "contexts": r.context}[policy.sees]
         made[r.t] = decision = agent.decide(features)
@@ -135,7 +135,7 @@ def test_an_agent_plays_as_a_simulation_under_delay_across_saves(
 
 
 def test_a_late_update_gets_the_call_that_it_would_have_had():
-    prompt, late = (PlainPolicy(Recorder()).agent(dim=1) for _ in range(2))
+    prompt, late = (PlainPolicy(Recorder()).agent(dim=1, seed=0) for _ in range(2))
     offers, heard = [np.arange(k)[:, None] / 10 for k in (4, 2, 9)], []
     for actions in offers:
         prompt.select(actions)

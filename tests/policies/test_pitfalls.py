@@ -99,7 +99,7 @@ def test_collinear_actions_leave_the_state_finite_and_the_best_arm_found(policy)
 
 @each(seeing("actions"))
 def test_an_agent_takes_any_number_of_actions_and_refuses_what_would_ruin_it(policy):
-    agent, random = policy.agent(dim=2, horizon=400), np.random.default_rng(0)
+    agent, random = policy.agent(dim=2, horizon=400, seed=0), np.random.default_rng(0)
     for t in range(400):
         if t == 10:
             before = agent.published()

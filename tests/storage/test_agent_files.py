@@ -37,7 +37,7 @@ def path(tmp_path):
 
 
 def test_names_losses_and_a_waiting_select_are_saved_without_pickle(path, monkeypatch):
-    agent = bl.policies.LinUCB().agent(dim=2, seed=None)
+    agent = bl.policies.LinUCB().agent(dim=2, seed=5)
     first = agent.decide(pd.DataFrame({"a": [1.0], "b": [0.0]}))
     agent.select([[0, 1]] * 3)
     agent.update(loss=0.5, decision=first)
@@ -109,7 +109,7 @@ def test_damaged_memory_is_refused(path, member):
 def test_a_decision_outside_the_arms_is_refused_whatever_the_checksums_say(path):
     agent = bl.policies.UCB().agent(n_arms=2)
     agent.decide()
-    _, (policy, problem, seed, names), (memory, _, rounds) = agent.__reduce__()
+    _, (policy, problem, seed, names, _), (memory, _, rounds) = agent.__reduce__()
     rounds["pending"][0][0, 4] = 2
     parts = {**vars(problem), "policy": policy, "seed": seed, "names": names}
     parts |= {"memory": memory, "rounds": rounds}

@@ -186,7 +186,7 @@ def test_rewinding_across_epochs_gives_the_unbroken_run():
 
 
 def test_an_agent_skips_rounds_and_pickles():
-    agent = BestOfBothWorlds(Hedge()).agent(n_arms=3, horizon=400)
+    agent = BestOfBothWorlds(Hedge()).agent(n_arms=3, horizon=400, seed=0)
     for t in range(400):
         arm = agent.select()
         if t % 3:

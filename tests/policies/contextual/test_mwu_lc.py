@@ -68,7 +68,10 @@ def test_a_prediction_beyond_the_bounds_is_scaled_back(support):
 
 def test_draws_are_truncated_and_a_context_far_from_the_nodes_is_covered():
     """Q²xᵀΣ⁻¹x gets large enough only outside the law, where a rare arm is about to be best."""
-    agent, reference = MWULC().agent(n_arms=2, contexts=bl.contexts.Box(2)), Layer1(2, 2, 16)
+    agent, reference = (
+        MWULC().agent(n_arms=2, contexts=bl.contexts.Box(2), seed=0),
+        Layer1(2, 2, 16),
+    )
     rng, theta = np.random.default_rng(0), np.array([[0, 0], [0.6, -0.15]])
     for t in range(1, 701):
         x = np.array([1, rng.uniform(-1, 1) if t <= 200 else rng.uniform(3, 6)])
@@ -143,7 +146,7 @@ def test_more_nodes_than_fit_in_memory_are_refused():
 
 
 def test_a_huge_context_is_refused_and_changes_nothing():
-    agents = [MWULC().agent(n_arms=3, contexts=bl.contexts.Box(2)) for _ in range(2)]
+    agents = [MWULC().agent(n_arms=3, contexts=bl.contexts.Box(2), seed=0) for _ in range(2)]
     agents[0].select([1e12, 1e12])
     with pytest.raises(bl.KernelError, match="contexts follow the given law"):
         agents[0].update(loss=0.5)
