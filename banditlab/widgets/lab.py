@@ -27,20 +27,13 @@ from banditlab.widgets.still_picture import with_still_picture
 _CONTROLS_SECONDS = 0.3
 
 
-class _Default(int):
-    """Tells a default from the same number given by the user."""
-
-
-_DEFAULT_SPEED = _Default(10)
-
-
 class Lab(LabWidget):
     """Play, pause, step and perturb a simulation, and watch the policies respond.
 
     `sim` is a `Simulation`, or a `Scenario`, which opens with 20 replicates. `panels` lists the
     panels to display, by name or as `Panel` classes; those with nothing to show are left out.
     `speed` is in rounds per frame, and `math.inf` is as fast as the engine goes. Unless it is
-    given, a scenario plays fast enough to reach its horizon in ten seconds or so.
+    given, it is 10, but a scenario plays fast enough to reach its horizon in ten seconds or so.
 
     `playing`, `speed`, `round` and `panels` are traits, which can be set, observed and linked.
     The lab also redraws when other code steps or perturbs `lab.sim`.
@@ -56,12 +49,13 @@ class Lab(LabWidget):
         sim: Simulation | Scenario,
         *,
         panels: Sequence[str | type[Panel]] | None = None,
-        speed: float = _DEFAULT_SPEED,
+        speed: float | None = None,
     ) -> None:
         self._first_panels = choose_panels(panels)
-        Speed().validate(self, speed)
+        if speed is not None:
+            Speed().validate(self, speed)
         super().__init__(sim)
-        if speed is not _DEFAULT_SPEED:
+        if speed is not None:
             self.session.playback.speed = speed
         traitlets.link((self.session.playback, "playing"), (self, "playing"))
         traitlets.link((self.session.playback, "speed"), (self, "speed"))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import traitlets
 
+from banditlab.experiments.random_scenario import RandomScenario
 from banditlab.experiments.scenario import Scenario
 from banditlab.problem.checks import AssumptionWarning
 from banditlab.simulation.simulation import Simulation
@@ -122,13 +123,11 @@ def _simulation(source: Simulation | Scenario) -> Simulation:
         return source
     if isinstance(source, Scenario):
         return source.simulation(replicates=SCENARIO_REPLICATES)
-    if hasattr(source, "instance"):
+    if isinstance(source, RandomScenario):
         raise TypeError(
             "a lab shows one instance of a RandomScenario: choose it, "
             "as in bl.Lab(family.instance(0, seed=0))."
         )
-    if hasattr(source, "simulation"):
-        return source.simulation()
     raise TypeError(
         f"sim must be a Simulation or a Scenario, not {type(source).__name__}: "
         "pass bl.Simulation(env, policies)."

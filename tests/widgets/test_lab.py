@@ -60,11 +60,7 @@ def test_a_scenario_opens_with_replicates_and_a_speed_that_suits_its_horizon(hor
 
 
 def test_a_scenario_is_turned_into_a_simulation():
-    class Scenario:
-        def simulation(self):
-            return linear(horizon=50)
-
-    lab = bl.Lab(Scenario())
+    lab = bl.Lab(bl.Scenario(linear().env, linear().policies, 50))
     click(lab, "Step")
     assert "round 50 of 50 · finished" in text_of(lab)
     assert find(lab, ipw.Button, description="Play").disabled
@@ -160,13 +156,10 @@ def test_a_failing_panel_is_reported_and_stops_nothing():
 
 
 def test_a_broken_assumption_is_shown_as_text():
-    class Scenario:
-        def simulation(self):
-            return bl.Simulation(contextual().env.replace(noise=1.0), bl.policies.FTRLLC())
-
+    scenario = bl.Scenario(contextual().env.replace(noise=1.0), bl.policies.FTRLLC(), 1000)
     with pytest.warns(bl.AssumptionWarning) as caught:
-        Scenario().simulation().step(1)
-    lab = bl.Lab(Scenario())
+        scenario.simulation().step(1)
+    lab = bl.Lab(scenario)
     click(lab, "Step")
     assert str(caught[0].message) in text_of(lab)
 

@@ -225,15 +225,11 @@ def test_the_actions_panel_holds_a_whole_ellipse():
     assert 1.5 < np.abs([x, y]).max() <= chart.x.scale.max
 
 
-def test_every_menu_of_a_panel_is_named_and_an_old_entry_still_works():
+def test_every_menu_of_a_panel_is_named():
     lab = bl.Lab(contextual())
     for kind in bl.widgets.panels.PANELS:
         menus = [m for m in vars(lab.panel(kind.name)).values() if isinstance(m, ipw.Dropdown)]
         assert all(menu.description for menu in menus), kind.name
-    bounds = lab.panel("regret").bounds
-    for label, value in (("bounds", True), ("alone", False)):
-        bounds.label = label
-        assert bounds.value is value
 
 
 def test_input_from_another_thread_during_a_drawing_is_not_taken_for_the_drawing():

@@ -19,13 +19,6 @@ AXES = {"linear": (False, False), "log y": (False, True), "log–log": (True, Tr
 """For a menu: whether x and y are logarithmic."""
 
 
-class _Menu(ipw.Dropdown):  # type: ignore[misc]
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Version 0.1.0 had another word for this entry of the regret panel.
-        renamed = name == "label" and value == "alone" and ("no bounds", False) in self.options
-        super().__setattr__(name, "no bounds" if renamed else value)
-
-
 class Panel(LabWidget):
     """A titled picture of what policies publish, for use in a lab or alone.
 
@@ -76,7 +69,7 @@ class Panel(LabWidget):
 
         A choice redraws the panel, which reads its `value`.
         """
-        menu = _Menu(options=list(options.items()), tooltip=tooltip, description=name)
+        menu = ipw.Dropdown(options=list(options.items()), tooltip=tooltip, description=name)
         self.on_input(menu, self.redraw)
         self._heading.children += (menu,)
         return menu
