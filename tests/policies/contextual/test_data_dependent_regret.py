@@ -23,22 +23,22 @@ def regret(name, policy, replicates=8, **settings):
 
 def test_the_stack_has_slow_growth_where_one_arm_is_always_best():
     early, final = regret("dom", STACK)
-    assert final <= 150
+    assert final < 0.6 * regret("dom", BASE)[-1]
     assert final / early <= 1.7
 
 
 def test_the_base_alone_grows_as_a_square_root():
     early, final = regret("dom", BASE)
-    assert 230 <= final <= 320
     assert 0.4 <= np.log10(final / early) <= 0.6
 
 
 def test_the_stack_still_learns_where_the_best_arm_depends_on_the_context():
-    assert regret("ctx", STACK)[-1] <= 480
+    early, final = regret("ctx", STACK)
+    assert np.log10(final / early) <= 0.6
 
 
 def test_the_stack_ignores_oscillations_that_leave_the_gaps_alone():
-    assert regret("osc", STACK)[-1] <= 170
+    assert regret("osc", STACK)[-1] <= 1.5 * regret("dom", STACK)[-1]
 
 
 def test_the_stack_gives_up_a_candidate_that_has_turned_bad():

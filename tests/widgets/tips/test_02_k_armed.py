@@ -43,7 +43,6 @@ def test_tip_1_the_decision_panel_marks_the_arm_that_is_played_next(lab):
 
 
 def test_tip_2_greedy_settles_on_a_poor_arm_in_some_replicates(lab):
-    TUTORIAL.says(2, "round 2,000")
     play_to(lab, 2000)
     best = pulls(lab, "Greedy")[:, 0].copy()
     stuck = np.flatnonzero(best < 20)
@@ -58,7 +57,6 @@ def test_tip_2_greedy_settles_on_a_poor_arm_in_some_replicates(lab):
 
 
 def test_tip_3_a_smaller_alpha_helps_until_replicates_get_stuck(lab):
-    TUTORIAL.says(3, "`alpha` to 0.5", "At 0.01")
     default = regret_until(lab, 2000)["UCB"]
     tune(lab, "UCB", "alpha", "0.5")
     lower = regret(lab)["UCB"]
@@ -72,7 +70,6 @@ def test_tip_3_a_smaller_alpha_helps_until_replicates_get_stuck(lab):
 
 
 def test_tip_4_ucb_follows_a_flip_and_greedy_does_not(lab):
-    TUTORIAL.says(4, "round 2,000", "Flip θ")
     play_to(lab, 2000)
     assert pulls(lab, "UCB")[:, 3].mean() < 100
     flip(lab)
@@ -83,9 +80,9 @@ def test_tip_4_ucb_follows_a_flip_and_greedy_does_not(lab):
 
 def test_tip_5_forgetting_or_detecting_beats_ucb_when_its_favourite_turns_bad(lab):
     play_to(lab, 2000)
-    shift(lab, TUTORIAL.says(5, "round 2,000", "to 5,000", "0.1, 0.5, 0.4, 0.2"))
+    shift(lab, "0.1, 0.5, 0.4, 0.2")
     play_to(lab, 5000)
-    window = add(lab, TUTORIAL.says(5, "SlidingWindowUCB()"))
-    detector = add(lab, TUTORIAL.says(5, "GLRKLUCB(horizon=5000)"))
+    window = add(lab, "SlidingWindowUCB()")
+    detector = add(lab, "GLRKLUCB(horizon=5000)")
     assert regret(lab)[[window, detector]].max() < 0.6 * regret(lab)["UCB"]
     assert (latest(lab, detector, "detections") >= 1).all()

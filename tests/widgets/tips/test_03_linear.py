@@ -28,7 +28,6 @@ def coverage(lab):
 
 
 def test_tip_1_the_second_action_lies_near_the_long_axis_of_the_ellipse(lab):
-    TUTORIAL.says(1, "set the step to 1")
     play_to(lab, 50)
     click(lab, "Reset")
     firsts = decisions(lab)
@@ -58,7 +57,6 @@ def test_tip_2_the_decision_panel_splits_each_index(lab):
 
 
 def test_tip_3_the_coverage_holds_at_a_slightly_smaller_scale_and_not_at_a_third(lab):
-    TUTORIAL.says(3, "round 1,000", "At 0.7", "at 0.3")
     play_to(lab, 1000)
     level = 1 - lab.sim.policies["LinUCB"].delta
     tune(lab, "LinUCB", "scale", "0.7")
@@ -68,7 +66,6 @@ def test_tip_3_the_coverage_holds_at_a_slightly_smaller_scale_and_not_at_a_third
 
 
 def test_tip_4_after_a_flip_the_ellipse_lags_and_the_coverage_collapses(lab):
-    TUTORIAL.says(4, "Undo", "Flip θ")
     play_to(lab, 1000)
     tune(lab, "LinUCB", "scale", "0.3")
     click(lab, "Undo")

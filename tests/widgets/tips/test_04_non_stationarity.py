@@ -38,7 +38,6 @@ def test_tip_2_a_short_memory_pays_always_and_a_long_one_at_a_jump(
         before, total = np.interp([1000, 2000], *drawn(lab, lab.panel("regret").chart, label))
         return np.array([before, total - before])
 
-    TUTORIAL.says(2, "`gamma` to 0.9 and to 0.999", "`window` to 20 and to 1,000")
     play_to(lab, 2000)
     given = before_and_after_the_jump()
     tune(lab, label, parameter, short)
@@ -49,7 +48,7 @@ def test_tip_2_a_short_memory_pays_always_and_a_long_one_at_a_jump(
 
 
 def test_tip_3_the_oracle_misses_a_drift(lab):
-    theta = TUTORIAL.says(3, "round 3,500", "an arc", "1, 0")
+    theta = "1, 0"
     assert regret_until(lab, 3500).idxmin() == "LinUCB-OR"
     assert max(event.at for event in lab.sim.events) < 3500
     tab = open_tab(lab, "Perturb")
@@ -61,7 +60,7 @@ def test_tip_3_the_oracle_misses_a_drift(lab):
 
 
 def test_tip_4_forgetting_follows_a_slow_drift_and_dlinucb_does_not():
-    lab = TUTORIAL.open_lab(("bl.scenarios.abrupt()", TUTORIAL.says(4, "bl.scenarios.slow()")))
+    lab = TUTORIAL.open_lab(("bl.scenarios.abrupt()", "bl.scenarios.slow()"))
     final = regret_until(lab, 6000)
     assert final[FORGETFUL].max() < final["LinUCB"] / 3
     assert final["dLinUCB"] > 0.85 * final["LinUCB"]

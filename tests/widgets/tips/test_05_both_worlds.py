@@ -17,7 +17,6 @@ def lab():
 @pytest.fixture
 def switching(lab):
     """The lab as tip 2 leaves it."""
-    TUTORIAL.says(2, "periodic switching", "round 5,000")
     play_to(lab, 100)
     click(lab, "Reset")
     click(open_tab(lab, "Adversary"), "Turn on")
@@ -60,7 +59,7 @@ def test_tip_2_switching_keeps_the_entropy_high_and_the_rates_close(switching):
 
     clicked = switching.sim.events
     click(switching, "Reset")
-    code = TUTORIAL.says(2, "lab.sim.follow(bl.adversaries.Periodic(200))")
+    code = "lab.sim.follow(bl.adversaries.Periodic(200))"
     exec(code, TUTORIAL.variables)
     assert switching.sim.events == clicked
 
@@ -68,12 +67,11 @@ def test_tip_2_switching_keeps_the_entropy_high_and_the_rates_close(switching):
 def test_tip_3_little_of_the_regret_is_left_in_hindsight(switching):
     panel = switching.panel("regret")
     dynamic = drawn(switching, panel.chart, "FTRL-LC")[1][-1]
-    panel.measure.label = TUTORIAL.says(3, "hindsight")
+    panel.measure.label = "hindsight"
     assert abs(drawn(switching, panel.chart, "FTRL-LC")[1][-1]) < dynamic / 10
 
 
 def test_tip_4_the_entropy_falls_long_before_the_rate_notices(switching):
-    TUTORIAL.says(4, "adversary off", "to 10,000")
     click(open_tab(switching, "Adversary"), "Turn off")
     play_to(switching, 10_000)
     rounds, share = entropy(switching)

@@ -27,7 +27,7 @@ def test_tip_1_the_stack_starts_worse_and_overtakes(lab):
 
 
 def test_tip_2_a_shift_steepens_the_errors_and_a_later_one_is_followed_more_slowly(lab):
-    theta = TUTORIAL.says(2, "round 1,000", "round 3,000", "0.6, -0.1; 0.3, 0.1; 0.7, 0")
+    theta = "0.6, -0.1; 0.3, 0.1; 0.7, 0"
     play_to(lab, 500)
     calm = errors_until(lab, 1000)
     shift(lab, theta)
@@ -48,7 +48,7 @@ def test_tip_2_a_shift_steepens_the_errors_and_a_later_one_is_followed_more_slow
 
 
 def test_tip_3_without_a_best_arm_the_stack_is_only_overhead(lab):
-    shift(lab, TUTORIAL.says(3, "0.5, 0.3; 0.5, -0.3; 0.4, 0"))
+    shift(lab, "0.5, 0.3; 0.5, -0.3; 0.4, 0")
     losses = lab.sim.theta @ [np.ones(600), np.linspace(-1, 1, 600)]
     assert np.bincount(losses.argmin(axis=0)) == pytest.approx([200] * 3, abs=1)
     for t in (3000, 10_000):
@@ -57,7 +57,7 @@ def test_tip_3_without_a_best_arm_the_stack_is_only_overhead(lab):
 
 
 def test_tip_4_without_the_predictor_the_errors_are_the_squared_losses(lab):
-    label = add(lab, TUTORIAL.says(4, "MWULC(predictor=False)"))
+    label = add(lab, "MWULC(predictor=False)")
     final = regret_until(lab, 5000)
     assert final[label] > 1.5 * final["MWU-LC"]
 

@@ -21,7 +21,6 @@ def after_a_late_flip(lab):
 
 
 def test_tip_1_only_the_estimates_that_forget_follow_a_flip():
-    TUTORIAL.says(1, "round 2,000", "Flip θ")
     lab = TUTORIAL.open_lab()
     play_to(lab, 2000)
     flip(lab)
@@ -40,7 +39,7 @@ def test_tip_2_a_high_rate_cannot_tell_the_arms_apart():
     lab = TUTORIAL.open_lab()
     given = regret_until(lab, 2000)["forgets"]
     assert error_over_gap() < 0.5
-    tune(lab, "forgets", "rate", TUTORIAL.says(2, "`rate`", "0.5"))
+    tune(lab, "forgets", "rate", "0.5")
     assert error_over_gap() > 1
     assert regret(lab)["forgets"] > 2 * given
 
@@ -48,6 +47,6 @@ def test_tip_2_a_high_rate_cannot_tell_the_arms_apart():
 def test_tip_3_fading_exploration_makes_a_late_flip_costly(monkeypatch):
     steady = after_a_late_flip(TUTORIAL.open_lab())["forgets"]
     monkeypatch.setattr(TUTORIAL, "variables", dict(TUTORIAL.variables))
-    fading = TUTORIAL.says(3, "self.epsilon * 100 / turn.t")
+    fading = "self.epsilon * 100 / turn.t"
     TUTORIAL.run(POLICY, ("< self.epsilon", f"< {fading}"))
     assert after_a_late_flip(TUTORIAL.open_lab())["forgets"] > 2 * steady

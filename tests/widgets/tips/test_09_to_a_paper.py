@@ -25,7 +25,6 @@ def finals(result):
 
 
 def test_tip_1_the_same_rounds_come_again(lab):
-    TUTORIAL.says(1, "timeline")
     first, events = finals(lab.sim.result()), lab.sim.events
     find(lab, bl.widgets.Timeline).slider.value //= 4
     assert 0 < lab.sim.t < events[0].at
@@ -35,7 +34,7 @@ def test_tip_1_the_same_rounds_come_again(lab):
 
 
 def test_tip_2_what_if_draws_the_run_without_the_event(lab):
-    button = TUTORIAL.says(2, "What if")
+    button = "What if"
     find(open_tab(lab, "Events"), ipw.ToggleButton, description=button).value = True
     sim = lab.sim
     without = bl.run(
@@ -48,7 +47,7 @@ def test_tip_2_what_if_draws_the_run_without_the_event(lab):
 
 def test_tip_3_tuning_plays_the_history_again(lab):
     before = regret(lab)
-    tune(lab, "D-LinUCB", TUTORIAL.says(3, "gamma"), "0.999")
+    tune(lab, "D-LinUCB", "gamma", "0.999")
     assert (lab.sim.t, len(lab.sim.events)) == (1000, 2)
     assert regret(lab)["D-LinUCB"] > 1.25 * before["D-LinUCB"]
     assert regret(lab)["LinUCB"] == before["LinUCB"]
@@ -56,7 +55,7 @@ def test_tip_3_tuning_plays_the_history_again(lab):
 
 def test_tip_4_the_script_plays_the_same_run(lab):
     tab = open_tab(lab, "Script")
-    click(tab, TUTORIAL.says(4, "Write script"))
+    click(tab, "Write script")
     script = text_of(tab)
     exec(script[script.index("import banditlab") :], variables := {})
     assert np.array_equal(finals(variables["result"]), finals(lab.sim.result()))

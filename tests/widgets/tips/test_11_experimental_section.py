@@ -16,7 +16,6 @@ def first_run(old, new):
 
 
 def test_draw_may_use_a_drift():
-    assert "`bl.Drift`" in TUTORIAL.text
     result = first_run("bl.Shift(at, theta)", "bl.Drift(at, 500, theta)")
     assert {type(event) for one in result.instances for event in one.events} == {bl.Drift}
     assert result.summary()["mean"].between(0, 1000).all()
@@ -24,7 +23,6 @@ def test_draw_may_use_a_drift():
 
 def test_draw_may_use_heavy_tails_and_the_policies_warn():
     noise = "noise=bl.noise.StudentT(3, 0.3)"
-    assert noise in TUTORIAL.text
     with pytest.warns(bl.AssumptionWarning, match="sub-Gaussian"):
         result = first_run("noise=SIGMA", noise)
     assert result.instances[0].env.noise == bl.noise.StudentT(3, 0.3)

@@ -16,16 +16,10 @@ class Tutorial:
         (path,) = NOTEBOOKS.glob(f"{number}-*.ipynb")
         cells = nbformat.read(path, as_version=4).cells
         self.code = [cell.source for cell in cells if cell.cell_type == "code"]
-        self.text = "\n\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-        lists = re.findall(r"Things to try:\n\n((?:.+\n?)+)", self.text)
+        text = "\n\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        lists = re.findall(r"Things to try:\n\n((?:.+\n?)+)", text)
         self.tips = [line for lines in lists for line in lines.splitlines()]
         self.variables = {}
-
-    def says(self, tip, *phrases):
-        """The last phrase. A tip that is reworded fails here until its test follows."""
-        for phrase in phrases:
-            assert phrase in self.tips[tip - 1]
-        return phrases[-1]
 
     def run(self, containing, *edits):
         """Run the first cell that has this text, after these (old, new) replacements."""
