@@ -28,7 +28,7 @@ def machine() -> str:
 # Each part's module, which is imported only if the part is run: the lab's needs a browser's driver.
 PARTS = {
     "machine": "__main__",
-    **dict.fromkeys(("speed", "abrupt", "release", "threads", "peers", "rounds"), "speed"),
+    **dict.fromkeys(("speed", "abrupt", "threads", "peers", "rounds"), "speed"),
     "numpy_style": "numpy_style",
     "start": "footprint",
     "events": "events",

@@ -1,12 +1,9 @@
-"""The tables of docs/best-of-both-worlds.md: `python benchmarks/both_worlds.py [table ...]`.
+"""The tables of docs/best-of-both-worlds.md.
 
 Every figure is the final `hindsight_regret` from seed 0, as mean ± standard error.
 """
 
-import argparse
 import itertools
-
-import numpy as np
 
 import banditlab as bl
 from banditlab.policies import (
@@ -17,6 +14,7 @@ from banditlab.policies import (
     RealLinEXP3,
     RobustLinEXP3,
 )
+from benchmarks.tables import mean_and_error, table
 
 T = 100_000
 CONFIDENT = PerArm(LinUCB(sigma=0))
@@ -28,19 +26,7 @@ def play(scenario, policies, replicates):
 
 def cell(result, label):
     final = result.final(label, "hindsight_regret")
-    digits = int(abs(final.mean()) < 30)
-    error = final.std(ddof=1) / np.sqrt(len(final))
-    return f"{final.mean():,.{digits}f} ± {error:,.{digits}f}"
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
+    return mean_and_error(final, digits=int(abs(final.mean()) < 30))
 
 
 def regret():
@@ -53,10 +39,11 @@ def regret():
         "Tsallis": ContextualTsallisINF(),
         "LinUCB": CONFIDENT,
     }
-    header("", *policies)
+    rows = []
     for name in ("s1", "s2", "s3", "s4", "s6", "trap", "flip", "poison"):
         result = play(getattr(bl.scenarios, name)(T), policies, 20 if name[0] == "s" else 40)
-        row(f"`{name}`", *(cell(result, label) for label in policies))
+        rows.append([f"`{name}`", *(cell(result, label) for label in policies)])
+    return table(["", *policies], rows)
 
 
 def corruption():
@@ -64,10 +51,11 @@ def corruption():
     policies |= {f"LinUCB, σ = {sigma}": PerArm(LinUCB(sigma=sigma)) for sigma in (0, 0.5, 1)}
     scenarios = {f"`tie({C})`": (bl.scenarios.tie(C, T), 20) for C in (0, 100, 400, 1600, 6400)}
     scenarios |= {"`poison`": (bl.scenarios.poison(T), 40), "`trap`": (bl.scenarios.trap(T), 40)}
-    header("", *policies)
+    rows = []
     for name, (scenario, replicates) in scenarios.items():
         result = play(scenario, policies, replicates)
-        row(name, *(cell(result, label) for label in policies))
+        rows.append([name, *(cell(result, label) for label in policies)])
+    return table(["", *policies], rows)
 
 
 def circle(horizon):
@@ -83,7 +71,7 @@ def narrow(horizon):
 def growth():
     horizons = [10**3, 10**4, 10**5, 10**6]
     steps = [f"{a:.0e} → {b:.0e}".replace("+0", "") for a, b in itertools.pairwise(horizons)]
-    header("", *steps, "Regret at 1e6")
+    rows = []
     for name, build, policy, replicates in [
         ("`s1`", bl.scenarios.s1, FTRLLC(), 8),
         ("`s1` with gap 0.02", narrow, FTRLLC(), 8),
@@ -95,21 +83,15 @@ def growth():
     ]:
         runs = [play(build(horizon=n), {"it": policy}, replicates) for n in horizons]
         slopes = (str(bl.theory.growth_rate(pair, "it")) for pair in itertools.pairwise(runs))
-        row(name, *slopes, cell(runs[-1], "it"))
+        rows.append([name, *slopes, cell(runs[-1], "it")])
+    return table(["", *steps, "Regret at 1e6"], rows)
 
 
 def nodes():
     policies = {f"{n} nodes": FTRLLC(nodes=n) for n in (16, 64, 256)}
     policies["LinUCB"] = PerArm(LinUCB(sigma=0, action_bound=2**0.5))
-    header("", *policies)
+    rows = []
     for name, scenario in (("`ctx`", bl.scenarios.ctx(horizon=T)), ("`Sphere(2)`", circle(T))):
         result = play(scenario, policies, 8)
-        row(name, *(cell(result, label) for label in policies))
-
-
-if __name__ == "__main__":
-    tables = {table.__name__: table for table in (regret, corruption, growth, nodes)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="table", help=", ".join(tables))
-    for name in parser.parse_args().tables or tables:
-        tables.get(name, lambda name=name: parser.error(f"there is no table {name!r}"))()
+        rows.append([name, *(cell(result, label) for label in policies)])
+    return table(["", *policies], rows)

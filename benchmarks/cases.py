@@ -41,11 +41,9 @@ class Case(NamedTuple):
 
     @property
     def theta(self) -> Any:
-        """The K means, or a unit vector. The noise is standard normal, but Bernoulli for KLUCB."""
+        """The K means, or a unit vector. The noise is standard normal."""
         if self.policy == "UCB":
             return np.linspace(0, self.spread, self.n_arms)
-        if self.policy == "KLUCB":
-            return 0.5 + np.linspace(-0.4, 0.4, self.n_arms) * self.spread
         return np.full(self.dim, self.dim**-0.5)
 
 
@@ -59,7 +57,6 @@ CASES = [
     Case("D-LinUCB", 10, 20, 2_500),
 ]
 ABRUPT = Case("abrupt", 2, 50, 6_000)
-KL_UCB = [Case("KLUCB", 0, 10, 5_000), Case("KLUCB", 0, 10, 5_000, spread=0.1)]
 
 
 def timed(play: Callable[[], Any], rounds: int, repeats: int) -> dict[str, float]:

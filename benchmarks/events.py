@@ -1,4 +1,4 @@
-"""How the time grows with the number of events and of steps: `python -m benchmarks.events`."""
+"""How the time grows with the number of events and of steps."""
 
 import time
 from collections.abc import Callable
@@ -61,7 +61,3 @@ def events() -> str:
         few, many = _seconds(work, FEW), _seconds(work, 10 * FEW)
         rows.append([name, f"{1e6 * few / FEW:.0f}", f"{many / few:.1f}"])
     return table([f"{FEW} events or steps", "CPU µs for each", "Ten times as many take"], rows)
-
-
-if __name__ == "__main__":
-    print(events())

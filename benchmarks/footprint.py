@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import ROOT, cpu_seconds, figures, output
-from benchmarks.tables import table
+from benchmarks.tables import ratio, table
 
 LONG_RUN = """
 import banditlab as bl
@@ -31,33 +31,25 @@ def _cells(notebook: Path) -> list[str]:
     return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
-def _from_empty_cache(code: str, *, release: bool) -> float:
+def _from_empty_cache(code: str) -> float:
     with tempfile.TemporaryDirectory() as cache:
         timed = f"{code}\nimport time; print(time.process_time())"
-        return figures("-c", timed, release=release, NUMBA_CACHE_DIR=cache)
+        return figures("-c", timed, NUMBA_CACHE_DIR=cache)
 
 
 def start() -> str:
     tour = f"{_cells(ROOT / 'notebooks' / TOUR)[0]}\nlab.step(1)"
-    # Ours before and after the release's, in case the machine's speed is drifting.
-    before, theirs, after = (_from_empty_cache(tour, release=x) for x in (False, True, False))
-    ours = (before + after) / 2
     scripts = ["import numba", *map(CACHED_POLICY.format, ("bl.policies.LinUCB()", "LinUCB()"))]
     passes = [[cpu_seconds("-c", script) for script in scripts] for _ in range(4)]
     numba, built_in, own = map(min, zip(*passes, strict=True))
-    rows = [
-        [
-            "The tour's first lab, from an empty cache",
-            ours,
-            f"{ours / theirs:.2f} of the release's {theirs:.1f} s",
-            "≤ 0.5",
-        ],
-        ["`import numba`", numba, "", ""],
-        ["A first result of LinUCB, compiled before", built_in, "", ""],
-        ["The same for a user's LinUCB in NumPy", own, f"{own - built_in:+.2f} s", "≤ +0.5 s"],
-    ]
-    lines = [[name, f"{seconds:.2f}", *rest] for name, seconds, *rest in rows]
-    return table(["A new process", "CPU seconds", "Compared", "Aim"], lines)
+    times = {
+        "The tour's first lab, from an empty cache": _from_empty_cache(tour),
+        "`import numba`": numba,
+        "A first result of LinUCB, compiled before": built_in,
+        "The same for a user's LinUCB in NumPy": own,
+    }
+    rows = [[name, f"{seconds:.2f}", ratio(seconds / numba)] for name, seconds in times.items()]
+    return table(["A new process", "CPU seconds", "Against `import numba`"], rows)
 
 
 def memory() -> str:

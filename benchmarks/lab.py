@@ -1,9 +1,4 @@
-"""How the lab feels in a real JupyterLab, beside release 0.1.0: frames, pauses, and a long run.
-
-    python -m benchmarks.lab
-
-It needs the `test` extra, and Chromium on PATH.
-"""
+"""How the lab feels in a real JupyterLab: frames, pauses, and a long run. It needs Chromium."""
 
 import contextlib
 import statistics
@@ -14,14 +9,14 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.processes import ROOT, release_folder
+from benchmarks.tables import table
 from tests.browser.jupyterlab import LabView, Notebook, open_notebook
 
 SECONDS = 5
 PAUSES = 5
 REPLICATES = 100
 SHORT_RUN, LONG_RUN = 10_000, 5_000_000
-# The two labs of the release's tour: the scenario, the speed, and the round to start from.
+# The two labs of the tour: the scenario, the speed, and the round to start from.
 LABS = {
     "linear, 2 panels": ("linear", 10, 500),
     "contextual, 3 panels": ("contextual", 20, 2200),
@@ -129,52 +124,30 @@ def play(notebook: Notebook, view: LabView) -> Playing:
     return Playing(rate, statistics.median(pauses), 1e3 * cores / rate)
 
 
-def play_labs(notebook: Notebook, package: Path) -> dict[str, Playing]:
-    """In a new kernel, whose `banditlab` is the one in this folder."""
-    notebook.restart_kernel()
-    notebook.run(f"import sys; sys.path.insert(0, {str(package)!r})\n{IN_KERNEL}")
-    assert Path(notebook.value("bl.__file__")).parents[1] == package
-    measured = {}
+def playing_table(notebook: Notebook) -> str:
+    rows = []
     for name in LABS:
-        measured[name] = play(notebook, open_lab(notebook, name, REPLICATES))
+        rate, pause, cpu = play(notebook, open_lab(notebook, name, REPLICATES))
+        rows.append([name, f"{rate:.1f}", f"{pause:.3f}", f"{cpu:.0f}"])
         notebook.value("lab.close()")
-    return measured
+    return table([f"{REPLICATES} replicates", "Frames/s", "Pause, seconds", "CPU ms a frame"], rows)
 
 
-def playing_table(old: dict[str, Playing], new: dict[str, Playing]) -> list[str]:
-    lines = [
-        f"| Lab, {REPLICATES} replicates | Version | Frames/s | Pause, seconds | CPU ms a frame |",
-        "|---|---|---|---|---|",
-    ]
-    for name in LABS:
-        for version, (rate, pause, cpu) in (("0.1.0", old[name]), ("now", new[name])):
-            lines.append(f"| {name} | {version} | {rate:.1f} | {pause:.3f} | {cpu:.0f} |")
-        ratios = (f"{b / a:.2f}" for a, b in zip(old[name], new[name], strict=True))
-        lines.append(f"| {name} | ratio | {' | '.join(ratios)} |")
-    return lines
-
-
-def long_run_table(notebook: Notebook) -> list[str]:
-    name, costs = next(iter(LABS)), []
-    lines = [f"| {name}, 2 replicates | Kernel ms a frame | kB a frame | Kernel MB |"]
-    lines.append("|---|---|---|---|")
+def long_run_table(notebook: Notebook) -> str:
+    name, costs, rows = next(iter(LABS)), [], []
     open_lab(notebook, name, 2)
     for t in (SHORT_RUN, LONG_RUN):
         notebook.value(f"lab.step({t} - lab.round)")
         costs.append(notebook.value("frame_cost(lab)"))
         seconds, size, memory = costs[-1]
-        lines.append(
-            f"| round {t:,} | {1e3 * seconds:.1f} | {size / 1e3:.0f} | {memory / 1e6:.0f} |"
+        rows.append(
+            [f"round {t:,}", f"{1e3 * seconds:.1f}", round(size / 1e3), round(memory / 1e6)]
         )
-    ratios = (f"{b / a:.2f}" for a, b in zip(*costs, strict=True))
-    return [*lines, f"| ratio | {' | '.join(ratios)} |"]
+    rows.append(["ratio", *(f"{b / a:.2f}" for a, b in zip(*costs, strict=True))])
+    return table([f"{name}, 2 replicates", "Kernel ms a frame", "kB a frame", "Kernel MB"], rows)
 
 
 def lab() -> str:
     with tempfile.TemporaryDirectory() as folder, open_notebook(Path(folder)) as notebook:
-        old, new = (play_labs(notebook, package) for package in (release_folder(), ROOT))
-        return "\n".join([*playing_table(old, new), "", *long_run_table(notebook)])
-
-
-if __name__ == "__main__":
-    print(lab())
+        notebook.run(IN_KERNEL)
+        return f"{playing_table(notebook)}\n\n{long_run_table(notebook)}"

@@ -1,6 +1,4 @@
-"""How long policies in NumPy's style take to compile and to play, now and in release 0.1.0.
-
-    python -m benchmarks.numpy_style
+"""How long policies in NumPy's style take to compile and to play.
 
 Times are CPU times, with the built-in kernels cached. A round includes the environment's draw, and
 is the best of five alternating runs on one thread.
@@ -17,6 +15,7 @@ import numpy as np
 import banditlab as bl
 from benchmarks import numpy_policies
 from benchmarks.processes import figures
+from benchmarks.tables import table
 
 SIZES = (2, 20), (10, 50)  # d × K
 UPDATE = "    def update(self, turn, arm, reward):\n"
@@ -78,36 +77,20 @@ def warm():
 
 
 def numpy_style() -> str:
-    def measured(names, **options):
-        # If the built-in kernels were compiled in the same process, Numba would have a head start.
-        figures("-m", "benchmarks.numpy_style", "warm", **options)
-        return figures("-m", "benchmarks.numpy_style", *names, **options)
-
-    def rounds(one):
-        return [f"{1e9 * ours:,.0f} ns, {ours / theirs:.1f}×" for ours, theirs in one["round"]]
-
-    then, now = measured(["LinUCB"], release=True)["LinUCB"], measured(MODELS)
-    shares = [
-        f"{new:.1f} s, 1/{old / new:.0f}"
-        for new, old in zip(now["LinUCB"]["compile"], then["compile"], strict=True)
-    ]
+    # If the built-in kernels were compiled in the same process, Numba would have a head start.
+    figures("-m", __name__, "warm")
     rows = [
         [
-            "Policy",
-            "First compile",
-            "After an edit",
-            *(f"A round, {d} × {K}" for d, K in SIZES),
-            "Against",
-        ],
-        ["---"] * 6,
-        ["LinUCB in 0.1.0", *(f"{s:.1f} s" for s in then["compile"]), *rounds(then), "`LinUCB`"],
+            name,
+            *(f"{seconds:.1f} s" for seconds in one["compile"]),
+            *(f"{1e9 * ours:,.0f} ns, {ours / theirs:.1f}×" for ours, theirs in one["round"]),
+            f"`{type(MODELS[name]).__name__}`",
+        ]
+        for name, one in figures("-m", __name__, *MODELS).items()
     ]
-    for name, one in now.items():
-        compiling = shares if name == "LinUCB" else [f"{s:.1f} s" for s in one["compile"]]
-        rows.append([name, *compiling, *rounds(one), f"`{type(MODELS[name]).__name__}`"])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    sizes = (f"A round, {d} × {K}" for d, K in SIZES)
+    return table(["Policy", "First compile", "After an edit", *sizes, "Against"], rows)
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:]
-    print(json.dumps(warm() if names == ["warm"] else measure(names)) if names else numpy_style())
+    print(json.dumps(warm() if sys.argv[1:] == ["warm"] else measure(sys.argv[1:])))

@@ -14,8 +14,6 @@ from benchmarks.online import online
 def experiment(case: Case) -> tuple[Any, Any]:
     if case.policy == "UCB":
         return bl.envs.MultiArmed(case.theta), bl.policies.UCB()
-    if case.policy == "KLUCB":
-        return bl.envs.MultiArmed(case.theta, noise=bl.noise.Bernoulli()), bl.policies.KLUCB()
     env = bl.envs.Linear(case.theta, n_arms=case.n_arms, actions="sphere")
     if case.policy == "LinUCB":
         return env, bl.policies.LinUCB(reg=REG, delta=DELTA)

@@ -1,21 +1,16 @@
 """Running a measurement in a process of its own."""
 
 import contextlib
-import functools
-import io
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "3e68c64"  # the commit of version 0.1.0
 PEERS = ["jax", "coba", "river", "mabwiser", "vowpalwabbit"]
 _VARIABLES = {
     "BANDITLAB_QUIET": "1",
@@ -30,37 +25,19 @@ def _keep_to_one_cpu() -> None:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-@functools.cache
-def release_folder() -> Path:
-    """The release's package, unpacked on first use. It runs on this environment's libraries."""
-    folder = ROOT / "build" / "release"
-    if not folder.exists():
-        command = ["git", "archive", "--format=zip", RELEASE, "banditlab"]
-        archive = subprocess.check_output(command, cwd=ROOT)
-        draft = folder.with_suffix(".draft")
-        zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
-        shutil.move(draft, folder)
-    return folder
-
-
 def _start(
     *arguments: str,
     python: str = sys.executable,
     cpus: int = 1,
-    release: bool = False,
     **variables: str,
 ) -> subprocess.Popen[str]:
     print("running", *(argument.strip().splitlines()[0] for argument in arguments), file=sys.stderr)
-    folders = [release_folder(), ROOT] if release else [ROOT]
     # A baseline gets the BLAS kernel that its library picks for this processor.
     inherited = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
-    path = {"PYTHONPATH": os.pathsep.join(map(str, folders))}
-    # The release bounds its cache in another way, so it gets one of its own.
-    cache = {"NUMBA_CACHE_DIR": str(ROOT / "build" / "release_cache")} if release else {}
     return subprocess.Popen(
         [python, *arguments],
-        cwd=folders[0],
-        env=inherited | _VARIABLES | path | cache | variables,
+        cwd=ROOT,
+        env=inherited | _VARIABLES | {"PYTHONPATH": str(ROOT)} | variables,
         preexec_fn=_keep_to_one_cpu if cpus == 1 else None,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -69,10 +46,7 @@ def _start(
 
 
 def output(*arguments: str, **options: Any) -> str:
-    """What `python *arguments` prints. With `release=True`, `import banditlab` finds the release.
-
-    The other options are `python`, `cpus` (1 unless given) and environment variables.
-    """
+    """What `python *arguments` prints. Options: `python`, `cpus` and environment variables."""
     with _start(*arguments, **options) as process:
         printed = process.communicate()[0]
     if process.returncode:
@@ -102,7 +76,6 @@ def cpu_seconds(*arguments: str, **options: Any) -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    release_folder()
     before = used()
     output(*arguments, **options)
     return used() - before

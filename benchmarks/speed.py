@@ -1,11 +1,11 @@
-"""The tables of speed: against NumPy, JAX, the release, published libraries and ourselves."""
+"""The tables of speed: against NumPy, JAX, published libraries and ourselves."""
 
 from collections.abc import Callable, Sequence
 from statistics import median
 
 import numpy as np
 
-from benchmarks.cases import ABRUPT, CASES, KL_UCB, Case
+from benchmarks.cases import ABRUPT, CASES, Case
 from benchmarks.processes import peers_python, worker
 from benchmarks.tables import ratio, table
 
@@ -24,14 +24,12 @@ def with_range(ratios: Sequence[float] | np.ndarray) -> str:
 def prepare() -> None:
     """Do the slow work that needs no idle machine, so that the measuring itself is short."""
     peers_python()
-    for old in (False, True):
-        with worker(OURS, release=old) as ask:
-            for case in (*CASES, ABRUPT, *KL_UCB):
-                ask("traced", case._replace(rounds=10))
-            for case in CASES:
-                ask("agent", case._replace(rounds=10))
-            if not old:
-                ask("round_costs")
+    with worker(OURS) as ask:
+        for case in (*CASES, ABRUPT):
+            ask("traced", case._replace(rounds=10))
+        for case in CASES:
+            ask("agent", case._replace(rounds=10))
+        ask("round_costs")
 
 
 def speed() -> str:
@@ -80,24 +78,6 @@ def abrupt() -> str:
     times = {"With `traces=[]`": plain, "With its default traces": traced}
     rows = [[name, f"{median(ns):,.0f}", with_range(theirs / ns)] for name, ns in times.items()]
     return table([ABRUPT.name, "ns a round", "Faster than NumPy"], rows)
-
-
-def release() -> str:
-    with worker(OURS) as ours, worker(OURS, release=True) as old:
-
-        def gain(how: str, case: Case) -> str:
-            own, theirs = in_turns(3, lambda: ours(how, case), lambda: old(how, case))
-            gains = theirs / own
-            return f"{median(gains):.2f}× ({min(gains):.2f}–{max(gains):.2f})"
-
-        rows = []
-        for case in (*CASES, ABRUPT, *KL_UCB):
-            regrets = {ask("drawn", case._replace(rounds=500))["regret"] for ask in (ours, old)}
-            agent = gain("agent", case) if case in CASES else ""
-            rows.append(
-                [case.name, gain("drawn", case), agent, "yes" if len(regrets) == 1 else "no"]
-            )
-    return table(["Faster than the release", "`run`", "An agent", "The same regret"], rows)
 
 
 def threads() -> str:
