@@ -26,6 +26,7 @@ def trust_shipped(tutorials: Path, folder: Path) -> None:
     import nbformat.sign
 
     notary = nbformat.sign.NotebookNotary()
+    Path(notary.data_dir).mkdir(0o700, parents=True, exist_ok=True)  # nbformat 5.10 needs it
     for line in (tutorials / DIGESTS).read_text("utf-8").splitlines():
         shipped, name = line.split(maxsplit=1)
         if (path := folder / name).is_file() and digest(path) == shipped:
