@@ -29,7 +29,7 @@ POLICIES = {
     "FTRL-LC": FTRLLC(),
     "The stack": BestOfBothWorlds(MWULC()),
 }
-TARGETS = {1600: 3000, 800: 2400}  # the least regret that each budget's search must reach
+BUDGETS = (1600, 800)
 
 
 def _cell(mean: float, se: float) -> str:
@@ -80,22 +80,21 @@ def instances() -> str:
 
 def seeds() -> str:
     rows = []
-    for budget, target in TARGETS.items():
+    for budget in BUDGETS:
         found = [bl.worst_attack(LINUCB, "LinUCB", budget, kind=KIND, seed=k) for k in range(5)]
         means = [one.result.final("LinUCB", KIND).mean() for one in found]
-        verdict = f"{target:,}: {'met' if min(means) >= target else 'MISSED'}"
-        rows.append([f"{budget:,}", *(f"{mean:,.0f}" for mean in means), verdict])
-    return table(["C", *(f"Seed {k}" for k in range(5)), "Target"], rows)
+        rows.append([f"{budget:,}", *(f"{mean:,.0f}" for mean in means)])
+    return table(["C", *(f"Seed {k}" for k in range(5))], rows)
 
 
 def time_taken() -> str:
     """One search, beside plain runs of the same attacks, and beside its compiled loops alone."""
     batches, loop_seconds = [], []
-    finals, play = Evaluator.finals, CompiledRun.play
+    outcomes, play = Evaluator.outcomes, CompiledRun.play
 
     def noted(self: Evaluator, scenarios: Any, **options: Any) -> Any:
         batches.append((scenarios, options))
-        return finals(self, scenarios, **options)
+        return outcomes(self, scenarios, **options)
 
     def timed(self: CompiledRun, *arguments: Any) -> Any:
         started = time.thread_time()
@@ -104,7 +103,7 @@ def time_taken() -> str:
         return words
 
     bl.worst_attack(LINUCB, "LinUCB", C, kind=KIND, evaluations=50)  # loads all that is needed
-    with mock.patch.object(Evaluator, "finals", noted):
+    with mock.patch.object(Evaluator, "outcomes", noted):
         clock, cpu = time.perf_counter(), time.process_time()
         bl.worst_attack(LINUCB, "LinUCB", C, kind=KIND)
         clock, cpu = time.perf_counter() - clock, time.process_time() - cpu

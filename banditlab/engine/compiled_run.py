@@ -17,7 +17,7 @@ from banditlab.engine.attack import Attack, AttackSnapshot, attack_code
 from banditlab.engine.driver import Driver, in_threads
 from banditlab.engine.hindsight import Comparator, Visits
 from banditlab.engine.parameter_path import Segment
-from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline
+from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
 from banditlab.engine.reuse import EnvironmentTables, starts_alike
 from banditlab.engine.settings import Settings
@@ -92,6 +92,7 @@ class CompiledRun:
 
     def _check_traces(self) -> None:
         offered = {name for pipeline in self.pipelines.values() for name in pipeline.offered}
+        offered |= {"pulls"} if records_pulls(self.settings) else set()
         if unknown := [name for name in self.settings.traces or () if name not in offered]:
             raise ValueError(
                 f"traces names {unknown[0]!r}, which no policy here publishes; "

@@ -1,8 +1,9 @@
 """The expected regret of the best fixed map, where the scenes are not finitely many.
 
-It is E_x[min_a Σ_s gap_s(x, a)], taken on nodes. A run does nothing for it: when it is asked for,
-the dealt parameters are worked out again from the events. They are cut into pieces that depend on
-the events alone, so the value at a round depends neither on the stepping nor on the other rounds.
+It is E_x[min_a Σ_s gap_s(x, a)], in closed form or on nodes, with its standard error. A run does
+nothing for it: when it is asked for, the dealt parameters are worked out again from the events.
+They are cut into pieces that depend on the events alone, so the value at a round depends neither on
+the stepping nor on the other rounds.
 """
 
 import bisect
@@ -11,20 +12,21 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditlab.compiler.decorators import Array, Integers
-from banditlab.engine.nodes import Block, blocks, node_count
+from banditlab.engine.nodes import GROUPS, Block, blocks, node_count
 from banditlab.engine.parameter_path import ParameterPath, Segment
 from banditlab.engine.settings import Settings
 from banditlab.envs.events import Event, Follow
-from banditlab.problem.warn import warn
+from banditlab.results.missing import UnknownHindsight
+from banditlab.results.uncertainty import mean_and_error
 
 _MOVING_WORDS = 1 << 17
-_STEADY_SHARE = 1 / 64  # of θ's length: a steady move this short counts as its mean
+_STEADY_SHARE = 1 / 32  # of θ's length: a steady move this short counts as two parameters
 _MOST_REMEMBERED = 1 << 13
 
 
@@ -35,6 +37,7 @@ class NotedParameter:
     theta: Array  # in its last round
     variation: float
     followed: tuple[dict[str, Array], ...] = ()  # as in `Progress`
+    recorded: Mapping[int, Array] = dataclasses.field(default_factory=dict)  # θ at some rounds
 
     @functools.cached_property
     def _columns(self) -> list[Array]:
@@ -47,17 +50,28 @@ class NotedParameter:
         first, stop = self._columns[0].searchsorted([t, t + n], side="right")
         return self._columns[1][first:stop] if stop - first == n else None
 
+    def check(self, t: int, thetas: Array) -> None:
+        """Refuse what the user's code now gives for the rounds after t, if the run met other θ."""
+        for round_, theta in enumerate(thetas, t + 1):
+            if round_ in self.recorded and not _same(theta, self.recorded[round_]):
+                raise UnknownHindsight
+
+
+def _same(found: Any, noted: Any) -> bool:
+    """Equal but for another platform's rounding."""
+    return bool(np.abs(found - noted).max() <= 1e-9 * np.abs(noted).max() + 1e-12)
+
 
 class _Sum(NamedTuple):
     """A sum over the rounds up to the end of a piece."""
 
     path: ParameterPath
     total: Any = 0
-    further: tuple[tuple[int, bytes], ...] = ()  # some phases of the next piece
+    further: tuple[tuple[float, bytes], ...] = ()  # some phases of the next piece
     further_total: Any = 0  # with those
 
 
-def _phases(segment: Segment, rounds: int) -> Iterator[tuple[int, bytes]]:
+def _phases(segment: Segment, rounds: int) -> Iterator[tuple[float, bytes]]:
     """The dealt parameters that stand for a segment's first rounds, and how many each serves."""
     dealt = segment.dealt[:rounds] + 0.0  # never −0, whose bytes differ
     if len(dealt) == 1:
@@ -67,7 +81,11 @@ def _phases(segment: Segment, rounds: int) -> Iterator[tuple[int, bytes]]:
     moved, size = np.linalg.norm(dealt[-1] - dealt[0]), np.linalg.norm(dealt[0])
     if 0 < steps.max() * len(steps) <= min(1.1 * moved, len(steps) * _STEADY_SHARE * size):
         for part in np.array_split(dealt, min(len(dealt), math.ceil(moved / size / _STEADY_SHARE))):
-            yield len(part), part.mean(axis=0).tobytes()
+            # Gauss's rule: two points with the part's mean and spread.
+            n, mean = len(part), part.mean(axis=0)
+            spread = (part[-1] - part[0]) * math.sqrt((n + 1) / (12 * max(n - 1, 1)))
+            yield n / 2, (mean - spread).tobytes()
+            yield n / 2, (mean + spread).tobytes()
         return
     for start, stop in itertools.pairwise([0, *(np.flatnonzero(steps) + 1).tolist(), rounds]):
         yield stop - start, dealt[start].tobytes()
@@ -82,7 +100,7 @@ class ExpectedComparator:
         self._settings, self._env = settings, settings.env
         self.events, self._keeps_nodes = events, keeps_nodes
         self._start = _Sum(ParameterPath(self._env.parameter(self._env.theta)))
-        self._regrets: dict[int, float] = {}
+        self._regrets: dict[int, Any] = {}
         self._sums: dict[int, _Sum] = {}  # of the gaps by the number of nodes; at 0, of the phases
         self._nodes: dict[int, Block] = {}
         self._lock = threading.RLock()
@@ -100,7 +118,7 @@ class ExpectedComparator:
         return twin
 
     def regrets(self, rounds: Integers, played: NotedParameter) -> Array:
-        """The regret after each of these rounds, of which the last is the last one played."""
+        """Rounds × 2: the regret after each, and its standard error. The last was played last."""
         with self._lock:
             wanted = rounds.tolist()
             if len(self._regrets) > _MOST_REMEMBERED:
@@ -109,24 +127,21 @@ class ExpectedComparator:
                 self._regrets |= self._compute(missing, wanted[-1], played)
             return np.array([self._regrets[t] for t in wanted])
 
-    def _compute(self, rounds: list[int], last: int, played: NotedParameter) -> dict[int, float]:
+    def _compute(self, rounds: list[int], last: int, played: NotedParameter) -> dict[int, Any]:
         _, first = next(_phases(self._piece(self._start.path, 1, played)[0], 1))
-        counts = list(self._totals(0, rounds, played, lambda n, theta: theta != first))
+        # On to the last round, where alone the whole path can be checked.
+        through = rounds if rounds[-1] == last else [*rounds, last]
+        counts = list(self._totals(0, through, played, lambda n, theta: theta != first))
         path = counts[-1][2]
-        same = np.allclose(path.theta, played.theta) and np.isclose(
-            path.variation, played.variation
-        )
-        if path.t == last and not same:
-            warn(
-                "the regret in hindsight is NaN: a function that the run followed now returns "
-                "other parameters. Make it depend on the round alone, or follow an array"
-            )
-            return dict.fromkeys(rounds, math.nan)
+        if not (_same(path.theta, played.theta) and _same(path.variation, played.variation)):
+            self._sums = {}
+            raise UnknownHindsight
         by_nodes: dict[int, list[int]] = {}
-        for t, changed, _ in counts:
+        for t, changed, _ in counts[: len(rounds)]:
             if changed:  # until then, the best map has no regret
                 by_nodes.setdefault(node_count(self._env, t, changed), []).append(t)
-        regrets = dict.fromkeys(rounds, 0.0)
+        # The regret, and then how far each group of nodes is from it.
+        regrets = {t: np.zeros(1 + GROUPS) for t in rounds}
         for n, chosen in by_nodes.items():
             if n in self._nodes:
                 count, each = 1, iter([self._nodes[n]])
@@ -137,10 +152,11 @@ class ExpectedComparator:
             for block in each:
                 self._nodes = {n: block} if key else {}
                 for t, sums, _ in self._totals(key, chosen, played, self._weighted_gaps(block)):
-                    regrets[t] += block.least(sums)
-        return regrets
+                    least = block.least(sums)
+                    regrets[t] += np.append(least[0], (least[1:] - least[0]) / block.gain)
+        return {t: (found[0], mean_and_error(found[1:])[1]) for t, found in regrets.items()}
 
-    def _weighted_gaps(self, block: Block) -> Callable[[int, bytes], Array]:
+    def _weighted_gaps(self, block: Block) -> Callable[[float, bytes], Array]:
         @functools.lru_cache(maxsize=2)  # adversaries often switch between two parameters
         def gaps(theta: bytes) -> Array:
             return block.gaps(np.frombuffer(theta).reshape(np.shape(self._env.theta)))
@@ -152,7 +168,7 @@ class ExpectedComparator:
         key: int | None,
         rounds: list[int],
         played: NotedParameter,
-        term: Callable[[int, bytes], Any],
+        term: Callable[[float, bytes], Any],
     ) -> Iterator[tuple[int, Any, ParameterPath]]:
         """For each round t: t, Σ term(rounds, θ) over the phases up to t, and its piece's end.
 
@@ -187,8 +203,12 @@ class ExpectedComparator:
         most = min(t, self.events[stop].at if stop < len(self.events) else t) - path.t
         if path.motion is not None:
             most = min(most, 1 + min(2 * math.isqrt(path.t), _MOVING_WORDS // path.theta.size))
-        if not path.follows_users_code or (thetas := played.thetas(path.t, most)) is None:
+        if not path.follows_users_code:
             return path.advance(self._env, most)
+        if (thetas := played.thetas(path.t, most)) is None:
+            segment, after = path.advance(self._env, most)
+            played.check(path.t, segment.true)
+            return segment, after
         noted = dataclasses.replace(path, motion=Follow(path.t, thetas))
         segment, after = noted.advance(self._env, most)
         return segment, dataclasses.replace(after, motion=path.motion)

@@ -1,5 +1,11 @@
-"""Fixed sample points, or nodes, that stand for the law of an environment's scenes."""
+"""Fixed sample points, or nodes, that stand for the law of an environment's scenes.
 
+The nodes fall into groups, each of which stands for the law by itself. The spread of the groups'
+values tells the error of the whole. Where the integral has a closed form, that takes their place.
+"""
+
+import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,13 +15,17 @@ from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.decorators import Array
 from banditlab.compiler.entry import entry
 from banditlab.engine.tape import new_environment_stage, new_tape, run_stage
+from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.linear import Linear
-from banditlab.problem.contexts import Box, Sphere
+from banditlab.problem.contexts import Ball, Box, Sphere
 
+GROUPS = 16
+_SCRAMBLE = 0x40DE5  # the seed of evenly spread nodes
 _BLOCK_WORDS = 1 << 21  # of the scenes that are held at once
 _EVEN_WORDS = 1 << 22  # of a set of evenly spread nodes
 _FEWEST_NODES = 1024
+_MOST_EVEN_DIM = 6  # beyond it, so few nodes may do no better than random ones
 _EVEN_WORTH = 8  # how many random nodes an evenly spread one replaces
 _ACTIONS_AN_ARM = 64  # the best of K actions lies in the law's top 1/K, which needs nodes too
 
@@ -60,7 +70,14 @@ class Block(NamedTuple):
     """Some of the nodes."""
 
     gaps: Callable[[Array], Array]  # on the nodes, under a parameter
-    least: Callable[[Array], float]  # of summed gaps: the block's part of E[min over the arms]
+    # Of summed gaps, the block's part of E[min over the arms]: by all nodes, then by each group.
+    least: Callable[[Array], Array]
+    gain: float = 1.0  # how much better the groups do together than independent ones would
+
+
+def _even_gain(dim: int) -> float:
+    """On a Lipschitz function, n scrambled Sobol points err by n^(−1/2 − 1/dim), not n^(−1/2)."""
+    return float(GROUPS ** (1 / dim)) if dim <= _MOST_EVEN_DIM else 1.0
 
 
 def node_count(env: Environment, t: int, evaluations: int) -> int:
@@ -70,33 +87,40 @@ def node_count(env: Environment, t: int, evaluations: int) -> int:
     which leaves an error of order √t. A path that needs `evaluations` at many parameters gets
     fewer, so that the work stays in proportion to t.
     """
+    if _closed_form(env):
+        return 1
     if env.context_law or _has_law(env, 1):
         fewest = _FEWEST_NODES * _EVEN_WORTH
     else:
         fewest = min(_FEWEST_NODES, 64 * block_size(env))  # fewer, if scenes are very large
-    usual = fewest * (1 if env.context_law else 4)
-    wanted = min(max(usual - 1, min(t * t >> 18, 2 * t)), fewest * t // evaluations // 2)
+    wanted = min(max(4 * fewest - 1, min(t * t >> 18, 2 * t)), fewest * t // evaluations // 2)
     return max(fewest, 1 << wanted.bit_length())
 
 
 def blocks(env: Environment, env_state: Any, n: int) -> tuple[int, Iterator[Block]]:
     """Nodes worth n random ones: how many blocks, and each in turn, which replaces the last."""
+    if exact := _closed_form(env):
+        return 1, iter([exact])
     even = n // _EVEN_WORTH
     if _has_law(env, even):
         assert isinstance(env, Linear)
         return 1, iter([_action_block(env, _action_count(env, even))])
     spread = env.context_law if even * env.dim <= _EVEN_WORDS else None
-    contexts = spread.evenly(even) if spread else None
+    contexts = spread.evenly(even, _SCRAMBLE) if spread else None
     n = n if contexts is None else len(contexts)
     size = min(n, block_size(env))
     survey = Survey(env, size, env_state)
+    gain = 1.0 if contexts is None else _even_gain(env.dim + isinstance(spread, Ball))
 
     def load(first: int) -> Block:
         survey.load(first, None if contexts is None else contexts[first : first + size])
-        return Block(
-            lambda theta: np.ascontiguousarray(survey.gaps(theta).T),
-            lambda sums: float(sums.min(axis=0).sum()) / n,
-        )
+        groups = np.arange(first, first + size) * GROUPS // n
+
+        def least(sums: Array) -> Array:
+            by_group = np.bincount(groups, sums.min(axis=0), GROUPS)
+            return np.append(by_group.sum(), GROUPS * by_group) / n
+
+        return Block(lambda theta: np.ascontiguousarray(survey.gaps(theta).T), least, gain)
 
     return n // size, map(load, range(0, n, size))
 
@@ -119,20 +143,58 @@ def _action_count(env: Environment, n: int) -> int:
 def _action_block(env: Linear, n: int) -> Block:
     """A node is one action. The least of K draws from n sorted values has known chances."""
     if env.actions == "sphere":
-        actions = Sphere(env.dim).evenly(n)
+        actions = Sphere(env.dim).evenly(n, _SCRAMBLE)
     else:
-        actions = Box(env.dim + 1).evenly(n)[:, 1:]
+        actions = Box(env.dim + 1).evenly(n, _SCRAMBLE)[:, 1:]
         actions /= np.maximum(1.0, lengths(actions))[:, None]
     columns = np.ascontiguousarray(actions.T)
-    chances = -np.diff(np.linspace(1, 0, n + 1) ** env.problem().n_arms)
+    K = env.problem().n_arms
+    whole, part = (-np.diff(np.linspace(1, 0, m + 1) ** K) for m in (n, n // GROUPS))
 
-    def least(values: Array) -> float:
-        return float(np.einsum("n,n", np.sort(values), chances))
+    def least(losses: Array) -> Array:
+        by_group = np.einsum("gn,n->g", np.sort(losses.reshape(GROUPS, -1)), part)
+        return np.append(np.einsum("n,n", np.sort(losses), whole), by_group)
 
     def gaps(theta: Array) -> Array:
+        """Each action's loss, followed by what must be taken from it to give its gap."""
         losses: Array = np.einsum("d,dn->n", -theta, columns)  # unlike BLAS, on one thread
         if env.link == "logistic":
             losses = np.tanh(losses / 2) / 2  # up to a constant
-        return losses - least(losses)
+        return np.concatenate([losses, least(losses)])
 
-    return Block(gaps, least)
+    return Block(gaps, lambda sums: least(sums[:n]) - sums[n:], _even_gain(env.dim))
+
+
+def _closed_form(env: Environment) -> Block | None:
+    """Where no direction is special, the best arm leads the mean arm by c‖v‖, v being linear in θ.
+
+    The best map then has the regret c (Σ‖v_s‖ − ‖Σ v_s‖).
+    """
+    d, law = env.dim, env.context_law
+    if type(env) is Linear and env.actions == "sphere" and env.link == "identity":
+        c, mix = _best_coordinate(env.n_arms, d), np.ones(1)
+    elif type(env) is Contextual and env.n_arms == 2 and type(law) in (Sphere, Ball):
+        mean_size = math.exp(math.lgamma(d / 2) - math.lgamma((d + 1) / 2)) / math.sqrt(math.pi)
+        c, mix = mean_size * (d / (d + 1) if type(law) is Ball else 1), np.array([0.5, -0.5])
+    else:
+        return None
+
+    def gaps(theta: Array) -> Array:
+        v = mix @ theta.reshape(-1, d)
+        return np.append(v, math.sqrt(v @ v))
+
+    return Block(gaps, lambda sums: np.full(1 + GROUPS, c * (sums[-1] - np.linalg.norm(sums[:-1]))))
+
+
+@functools.cache
+def _best_coordinate(K: int, d: int) -> float:
+    """The mean of the largest first coordinate of K points drawn on the unit sphere."""
+    from scipy.integrate import quad
+    from scipy.special import betainc
+
+    def integrand(x: float) -> float:
+        above = 0.5 if d == 1 else betainc((d - 1) / 2, (d - 1) / 2, (1 - x) / 2)  # for one point
+        return float(-math.expm1(K * math.log1p(-above)) - above**K)
+
+    reach = min(1.0, 12 / math.sqrt(d))  # no coordinate lies 12 deviations out
+    return float(quad(integrand, 0, reach, epsabs=1e-12, epsrel=1e-10, limit=200)[0])

@@ -16,8 +16,9 @@ from banditlab.engine.stages import HistoryStage, PolicyStage, RegretStage
 from banditlab.envs.delays import arrival_of
 from banditlab.policies.late_feedback import check_states_propensity, room_for, with_delay
 from banditlab.policies.published import Publication, publications
+from banditlab.results.result import arms_last
 
-TRACE_BUDGET = 128 << 20  # bytes for each policy's default traces
+TRACE_BUDGET = 128 << 20  # bytes for each policy's default traces, and as many for its pulls
 HISTORY_SEGMENT = 1024
 # These describe one round's actions, and so say little along a run.
 _ON_REQUEST = ("estimate", "bonus")
@@ -29,10 +30,14 @@ class PolicyPipeline:
         self.state = settings.policy_state(label)
         self.attack_addresses = np.zeros(3, np.int64)
         self.attack = AttackLink(shared(self.attack_addresses), Counter(), Scalar(), Scalar())
-        lasting_arms = env.n_arms if env.kind != "actions" or env.n_scenes == 1 else 0
-        pulls = np.zeros(lasting_arms, np.int64)
+        pulls = np.zeros(env.n_arms if arms_last(env) else 0, np.int64)
         regret_stage = RegretStage(self.attack, Scalar(), Scalar(), Scalar(), pulls)
         self.accounts = publications(regret_stage)
+        self.recorded_accounts = {
+            name: item
+            for name, item in self.accounts.items()
+            if name != "pulls" or records_pulls(settings)
+        }
 
         self.offered = publications(self.state)
         observers = [make(env, policy, dict(self.offered)) for make in OBSERVERS]
@@ -55,7 +60,15 @@ class PolicyPipeline:
     @property
     def recorded(self) -> list[tuple[str, Publication]]:
         """The accounts, and then the traces."""
-        return [*self.accounts.items(), *self.traces.items()]
+        return [*self.recorded_accounts.items(), *self.traces.items()]
+
+
+def records_pulls(settings: Settings) -> bool:
+    """Whether `pulls` are recorded: if they are named among the traces, or fit the budget."""
+    rounds = TYPICAL_ROUNDS if settings.record is None else len(settings.record)
+    words = min(rounds, settings.horizon or rounds) * settings.replicates * settings.env.n_arms
+    wanted = "pulls" in (settings.traces or ()) or 8 * words <= TRACE_BUDGET
+    return wanted and arms_last(settings.env)
 
 
 def _as_played(settings: Settings, label: str) -> Any:

@@ -1,6 +1,7 @@
 """Turning a timeline's recorded rows into a `Result`."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,9 @@ from banditlab.compiler.decorators import Array, Integers
 from banditlab.engine.expected_hindsight import ExpectedComparator, NotedParameter
 from banditlab.engine.recorded_rounds import thinned
 from banditlab.engine.timeline import RecordedRound, RunTimeline
-from banditlab.results.result import ByLabel, Result
+from banditlab.results.result import ByLabel, Result, pulls_by_label
+
+_MOST_REPEATED = 1 << 17  # numbers
 
 
 def _history(lines: Array) -> Any:
@@ -24,11 +27,12 @@ def _history(lines: Array) -> Any:
 def _comparator(
     timeline: RunTimeline, rows: tuple[RecordedRound, ...], chosen: Integers, live: bool
 ) -> Callable[[slice], Array]:
-    """The expected regret of the best map at some of the chosen rows, computed when called."""
+    """The best map's expected regret and its error at some chosen rows, computed when called."""
     env, rounds = timeline.settings.env, np.array([row.t for row in rows], np.int64)
     if env.n_scenes or not rows:
-        return lambda columns: np.zeros(len(chosen))[columns]
-    played = NotedParameter(rows[-1].theta, rows[-1].variation, timeline.now.followed)
+        return lambda columns: np.zeros((len(chosen), 2))[columns]
+    thetas = {row.t: row.theta for row in rows}
+    played = NotedParameter(rows[-1].theta, rows[-1].variation, timeline.now.followed, thetas)
     if live:  # all rows, so that the next frame finds the work done whichever it chooses
         shared = timeline.comparator()
         return lambda columns: shared.regrets(rounds, played)[chosen][columns]
@@ -36,7 +40,17 @@ def _comparator(
     return lambda columns: own.regrets(rounds[columns], played)
 
 
-def read_out(timeline: RunTimeline, points: int | None = None) -> Result:
+def _thetas(rows: tuple[RecordedRound, ...], shape: tuple[int, ...]) -> Array:
+    """θ at each row. A large one that never moved is held once."""
+    large = len(rows) * math.prod(shape) > _MOST_REPEATED
+    if large and all(np.array_equal(row.theta, rows[0].theta) for row in rows):
+        return np.broadcast_to(rows[0].theta.copy(), (len(rows), *shape))
+    return np.array([row.theta for row in rows]).reshape(len(rows), *shape)
+
+
+def read_out(
+    timeline: RunTimeline, points: int | None = None, *, with_pulls: bool = True
+) -> Result:
     settings, pipelines, rows = timeline.settings, timeline.compiled_run.pipelines, timeline.rows()
     env, replicates = settings.env, settings.replicates
     rounds = np.array([row.t for row in rows], np.int64)
@@ -54,7 +68,7 @@ def read_out(timeline: RunTimeline, points: int | None = None) -> Result:
     counted = words[..., 0].view(np.float64).copy()
 
     def plus_comparator(values: Array, sign: int, columns: slice) -> Array:
-        return values[:, columns] + sign * (counted[:, columns] + expected(columns))
+        return values[:, columns] + sign * (counted[:, columns] + expected(columns)[:, 0])
 
     spent = np.array([row.spent for row in rows])
 
@@ -63,7 +77,7 @@ def read_out(timeline: RunTimeline, points: int | None = None) -> Result:
     history, column = {}, 1
     for label, pipeline in pipelines.items():
         for items, found in (
-            (pipeline.accounts, accounts[label]),
+            (pipeline.recorded_accounts, accounts[label]),
             (pipeline.traces, traces[label]),
         ):
             for name, item in items.items():
@@ -81,6 +95,7 @@ def read_out(timeline: RunTimeline, points: int | None = None) -> Result:
         label: functools.partial(plus_comparator, own["dealt_regret"], -1)
         for label, own in accounts.items()
     }
+    pulls = {k: own["pulls"] for k, own in accounts.items() if with_pulls and "pulls" in own}
     return Result(
         env=env,
         policies=dict(settings.policies),
@@ -90,13 +105,14 @@ def read_out(timeline: RunTimeline, points: int | None = None) -> Result:
         horizon=settings.horizon,
         delay=settings.delay,
         rounds=rounds,
-        theta=np.array([row.theta for row in rows]).reshape(len(rows), *np.shape(env.theta)),
+        theta=_thetas(rows, np.shape(env.theta)),
         variation=np.array([row.variation for row in rows]),
         regret=ByLabel({k: own["regret"] for k, own in accounts.items()}),
         hindsight_regret=ByLabel(hindsight),
         corruption=ByLabel({k: own["lies"] + spent for k, own in accounts.items()}),
-        pulls=ByLabel({k: own["pulls"] for k, own in accounts.items() if own["pulls"].shape[-1]}),
+        pulls=pulls_by_label(env, pulls),
         _traces=traces,
         _offered=ByLabel({label: tuple(pipeline.offered) for label, pipeline in pipelines.items()}),
         _history=history,
+        _common_errors=None if env.n_scenes else lambda columns: expected(columns)[:, 1],
     )

@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, Self
 
-from banditlab.compiler.decorators import Array
 from banditlab.engine.settings import cores
 from banditlab.experiments.job import (
     CannotBeSent,
@@ -70,26 +69,13 @@ class Evaluator:
         # Without waiting, since a thread may be in the middle of a compilation.
         self._threads.shutdown(wait=False)
 
-    def finals(
-        self,
-        scenarios: Sequence[AnyScenario],
-        *,
-        replicates: int,
-        seed: int,
-        kind: RegretKind = "regret",
-        on_each: Callable[[], object] = lambda: None,
-    ) -> list[Array]:
-        """Each scenario's final regrets, policies × replicates. The first error is raised."""
+    def outcomes(
+        self, scenarios: Sequence[AnyScenario], *, replicates: int, seed: int, kind: RegretKind
+    ) -> list[Played | Exception]:
+        """Each scenario's final regrets of one kind, or the error that ended it."""
         request = Request(replicates, seed, (checked_kind(kind),))
-        found: dict[int, Array] = {}
-
-        def take(index: int, played: Played | Exception) -> None:
-            if isinstance(played, Exception):
-                raise played
-            found[index] = played.finals[0]
-            on_each()
-
-        self.play(len(scenarios), lambda index: (scenarios[index], request), take)
+        found: dict[int, Played | Exception] = {}
+        self.play(len(scenarios), lambda index: (scenarios[index], request), found.__setitem__)
         return [found[index] for index in range(len(scenarios))]
 
     def play(self, count: int, build: Build, take: Take) -> None:

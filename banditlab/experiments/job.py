@@ -28,6 +28,7 @@ from banditlab.experiments.single_run import SingleRun, Spares
 from banditlab.problem.description import holds_users_code
 from banditlab.results.instances import without_code
 from banditlab.results.kinds import KINDS, RegretKind
+from banditlab.results.missing import UnknownHindsight
 from banditlab.results.result import Result
 
 _LAST_ROUND_ONLY = [2**53]  # a run records its last round whichever rounds are named
@@ -49,6 +50,7 @@ class Played(NamedTuple):
     finals: Array  # the kinds asked for × policies × replicates
     caveats: dict[str, str]  # the broken assumptions, by topic
     result: Result | None = None
+    common_error: float = 0.0  # of the hindsight regret, if that was asked for
 
 
 class CannotBeSent(Exception):
@@ -78,8 +80,16 @@ class Job:
         result = (
             run.play(stopped) if isinstance(run, SingleRun) else run.play(stopped, self._threads)
         )
-        finals = [[result.final(k, kind) for k in result.labels] for kind in request.kinds]
-        return Played(np.array(finals), run.caveats, result if request.curves else None)
+        finals = np.full((len(request.kinds), len(result.labels), result.replicates), np.nan)
+        common_error = 0.0
+        try:
+            for k, kind in enumerate(request.kinds):
+                finals[k] = [result.final(label, kind) for label in result.labels]
+                common_error += result.common_error(kind)
+        except UnknownHindsight:
+            if "regret" not in request.kinds:  # else it stays NaN, and is refused when asked for
+                raise
+        return Played(finals, run.caveats, result if request.curves else None, common_error)
 
 
 def has_python_world(scenario: AnyScenario) -> bool:

@@ -11,9 +11,10 @@ import numpy as np
 from banditlab.compiler.memory import require_memory
 from banditlab.compiler.notice import is_quiet
 from banditlab.engine.driver import in_threads
-from banditlab.engine.pipeline import PolicyPipeline
+from banditlab.engine.pipeline import PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import default_grid, thinned
 from banditlab.engine.settings import Settings, checked_settings, cores
+from banditlab.experiments.failures import keep_in
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.single_run import SingleRun, Spares
 from banditlab.problem import checks
@@ -21,7 +22,7 @@ from banditlab.problem.checks import AssumptionWarning, counted, shown
 from banditlab.problem.description import Description
 from banditlab.problem.warn import warn
 from banditlab.results.instances import InstancesResult
-from banditlab.results.result import Result
+from banditlab.results.result import Result, arms_last
 
 _INSTANCE_TAG = 0x1257A9CE  # keeps these generators apart from any other use of the seed
 _SECONDS_BEFORE_BAR = 2.0
@@ -106,6 +107,10 @@ class RandomScenario(Description):
             if finished := player.finished():
                 raise InstancesInterrupted(InstancesResult(finished)) from None
             raise
+        except Exception as error:
+            if finished := player.finished():
+                keep_in(error, InstancesResult(finished))
+            raise
         if player.caveats:
             warn("\n".join(player.caveats.values()), AssumptionWarning)
         return result
@@ -150,6 +155,7 @@ class InstancePlayer:
     def __init__(self, family: RandomScenario, replicates: int, **options: Any) -> None:
         self._family, self._replicates, self._options = family, replicates, options
         self._first: Settings | None = None
+        self._with_pulls = True
         self._drawing = threading.Lock()
         self._results: list[Result | None] = []
         self._errors: dict[int, Exception] = {}
@@ -195,8 +201,9 @@ class InstancePlayer:
                 scenario = self._family.instance(replicate, seed=self._options["seed"])
                 run = SingleRun(self._settings(scenario, replicate), scenario.events, spares)
                 self.caveats = run.caveats | self.caveats
-                result = run.play(stopped) if run.runs_python else None
-            self._results[replicate] = result or run.play(stopped)
+                play = functools.partial(run.play, stopped, with_pulls=self._with_pulls)
+                result = play() if run.runs_python else None
+            self._results[replicate] = result or play()
         except CancelledError:
             return False
         except Exception as error:
@@ -230,7 +237,11 @@ class InstancePlayer:
         if (record := first.record) is None:
             grid = default_grid(first.horizon or 0, [])
             record = grid[thinned(grid, _RECORDED_ROUNDS, [])]
-        words = len(record) * sum(item.size for one in pipelines for _, item in one.recorded)
+        keeps_pulls = records_pulls(whole.varied(record=record))
+        self._with_pulls = keeps_pulls or not arms_last(first.env)  # other instances may have some
+        each = [item for one in pipelines for name, item in one.recorded if name != "pulls"]
+        width = sum(item.size for item in each) + keeps_pulls * len(pipelines) * first.env.n_arms
+        words = len(record) * width
         words += first.history * 3 * len(pipelines) * (first.horizon or 0)
         require_memory(
             2 * 8 * self._replicates * (words + _WORDS_AN_INSTANCE),

@@ -29,12 +29,12 @@ class SingleRun:
         plain_policies = timeline.compiled_run.arena.layout.python_objects
         self.runs_python = bool(plain_policies) or holds_users_code((settings.env, events))
 
-    def play(self, stopped: Callable[[], bool]) -> Result:
+    def play(self, stopped: Callable[[], bool], *, with_pulls: bool = True) -> Result:
         timeline, horizon = self._timeline, self._timeline.settings.horizon or 0
         while timeline.t < horizon:
             if stopped():
                 raise CancelledError
             timeline.advance(horizon, _SECONDS_BETWEEN_LOOKS)
-        result = read_out(timeline)
+        result = read_out(timeline, with_pulls=with_pulls)
         self._spares.append(timeline)
         return result

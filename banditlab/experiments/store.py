@@ -31,7 +31,8 @@ class PointStore:
                 if file.document["key"] != key or finals.shape != shape:
                     return None
                 read = functools.partial(decode, fetch=file.fetch)
-                return Played(finals, {}, from_document(curves, read) if curves else None)
+                result = from_document(curves, read) if curves else None
+                return Played(finals, {}, result, float(file.document["common_error"]))
         except (OSError, archive.BadFile):
             return None
 
@@ -39,7 +40,7 @@ class PointStore:
         writer = archive.Writer()
         curves = played.result and to_document(played.result, Encoder(writer.keep))
         document = {"key": key, "finals": writer.keep(played.finals), "curves": curves}
-        writer.write(self._path(key), document)
+        writer.write(self._path(key), document | {"common_error": played.common_error})
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.point"

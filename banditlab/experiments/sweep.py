@@ -10,16 +10,15 @@ from typing import Any, NamedTuple
 from banditlab.compiler.notice import is_quiet
 from banditlab.compiler.user_code import fingerprint
 from banditlab.experiments.evaluator import Evaluator, derived_seed
+from banditlab.experiments.failures import Failure, point_text, warn_of_failures
 from banditlab.experiments.job import Played, Request
 from banditlab.experiments.random_scenario import AnyScenario, example
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.store import PointStore
-from banditlab.experiments.sweep_result import Failure, Outcome, ParameterGrid, Place, SweepResult
+from banditlab.experiments.sweep_result import Outcome, ParameterGrid, Place, SweepResult
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
 from banditlab.problem.warn import warn
-
-_FAILURES_SHOWN = 5
 
 
 class SweepInterrupted(KeyboardInterrupt):
@@ -85,7 +84,9 @@ def sweep(
     result = runner.result()
     if not runner.outcomes:
         point, first = result.failures[0]
-        first.add_note(f"Every point of the sweep failed. This is the error at {_text(point)}.")
+        first.add_note(
+            f"Every point of the sweep failed. This is the error at {point_text(point)}."
+        )
         raise first
     evaluator.warn("points")
     runner.warn(result)
@@ -100,10 +101,6 @@ def _check_build(build: Any, grid: ParameterGrid) -> None:
             inspect.signature(build).bind(**grid.values)
     except TypeError as error:
         raise TypeError(f"build must take grid's names {list(grid.values)}: {error}") from None
-
-
-def _text(point: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={shown(value)}" for name, value in point.items())
 
 
 class _PendingPoint(NamedTuple):
@@ -187,7 +184,9 @@ class _SweepRunner:
                 result, env=own.env, policies=own.policies, events=own.events
             )
         regret, hindsight_regret = played.finals
-        self.outcomes[place] = Outcome(point.labels, regret, hindsight_regret, point.seed, result)
+        self.outcomes[place] = Outcome(
+            point.labels, regret, hindsight_regret, point.seed, result, played.common_error
+        )
         self._bar.update()
 
     def result(self) -> SweepResult:
@@ -197,9 +196,4 @@ class _SweepRunner:
         if reasons := list(self._unstored.values()):
             again = f"{len(reasons)} of the points will be run again next time"
             warn(f"{again}: {reasons[0]}", RuntimeWarning)
-        if self.failures:
-            count, total = len(self.failures), len(self.failures) + len(self.outcomes)
-            lines = [f"{count} of {total} points failed; the result's .failures lists them"]
-            for point, error in result.failures[:_FAILURES_SHOWN]:
-                lines.append(f"{_text(point)}: {type(error).__name__}: {error}")
-            warn("\n".join(lines), RuntimeWarning)
+        warn_of_failures(result.failures, f"{len(self.failures) + len(self.outcomes)} points")

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from banditlab.compiler.decorators import Array
+from banditlab.experiments.failures import Failure  # pickles of earlier releases name it here
 from banditlab.problem.checks import choice, non_negative
-from banditlab.results.kinds import RegretKind, checked_kind
+from banditlab.results.kinds import NAMES, RegretKind, checked_kind
+from banditlab.results.missing import UnknownHindsight
 from banditlab.results.result import Result
 from banditlab.results.uncertainty import mean_and_error
 from banditlab.theory.growth import GrowthRate, Sample, fit_growth
@@ -32,13 +34,7 @@ class Outcome(NamedTuple):
     hindsight_regret: Array
     seed: int | None = None  # None in release 0.1.0, whose points all had the sweep's
     result: Result | None = None  # if the curves were kept
-
-
-class Failure(NamedTuple):
-    """A point that gave no result. `raise failure.error` shows the traceback."""
-
-    point: dict[str, Any]
-    error: BaseException
+    common_error: float = 0.0  # of the hindsight regret
 
 
 class ParameterGrid:
@@ -107,15 +103,19 @@ class SweepResult:
             for place, label, regrets in self._regrets(kind)
             for replicate, regret in enumerate(regrets)
         ]
-        return self._frame(rows, "policy", "replicate", "regret")
+        return self._frame(rows, kind, "policy", "replicate", "regret")
 
     def summary(self, kind: RegretKind = "regret") -> pd.DataFrame:
         """A row for each point and policy: the `mean` final regret and its standard error `se`."""
         rows = [
-            (*self._grid.point(place).values(), label, *mean_and_error(regrets))
+            (
+                *self._grid.point(place).values(),
+                label,
+                *mean_and_error(regrets, self._common(place, kind)),
+            )
             for place, label, regrets in self._regrets(kind)
         ]
-        return self._frame(rows, "policy", "mean", "se")
+        return self._frame(rows, kind, "policy", "mean", "se")
 
     def result(self, /, **point: Any) -> Result:
         """The whole `Result` of one point, if the sweep was run with `curves=True`."""
@@ -155,9 +155,10 @@ class SweepResult:
             ):
                 size = non_negative(f"each value of {x}", self._grid.point(place)[x])
                 seed = self._outcomes[place].seed
-                samples.append(Sample(size, regrets, self.seed if seed is None else seed))
+                seed = self.seed if seed is None else seed
+                samples.append(Sample(size, regrets, seed, self._common(place, kind)))
         samples = [sample for sample in samples if sample.size > 0]
-        return fit_growth(samples, f"the mean {kind} of {label!r}", x, level)
+        return fit_growth(samples, x, label, kind, level)
 
     def plot(
         self,
@@ -184,7 +185,7 @@ class SweepResult:
         tables: dict[str, Array] = {}
         for place, label, regrets in self._regrets(kind):
             table = tables.setdefault(label, np.full((*self._grid.shape, 2), np.nan))
-            table[place] = mean_and_error(regrets)
+            table[place] = mean_and_error(regrets, self._common(place, kind))
         styles = canvas.chosen(list(tables), policies)
         drawn = {label: tables[label][section] for label in styles}
         drawn = {label: table for label, table in drawn.items() if not np.isnan(table).all()}
@@ -195,7 +196,7 @@ class SweepResult:
 
         means = {label: table[..., 0] for label, table in drawn.items()}
         first, *second = (grids.Axis(name, self._grid.values[name]) for name in names)
-        quantity = "Final regret in hindsight" if kind != "regret" else "Final regret"
+        quantity = f"Final {NAMES[kind]}"
         if second:
             if ax is not None and len(means) > 1:
                 raise ValueError(f"ax holds one heat map: pick one of {list(means)} with policies=")
@@ -236,13 +237,20 @@ class SweepResult:
 
     def _regrets(self, kind: RegretKind) -> list[tuple[Place, str, Array]]:
         checked_kind(kind)
+        if any(np.isnan(getattr(outcome, kind)).any() for outcome in self._outcomes.values()):
+            raise UnknownHindsight
         return [
             (place, label, getattr(outcome, kind)[index])
             for place, outcome in self._outcomes.items()
             for index, label in enumerate(outcome.labels)
         ]
 
-    def _frame(self, rows: list[tuple[Any, ...]], *columns: str) -> pd.DataFrame:
+    def _common(self, place: Place, kind: RegretKind) -> float:
+        return 0.0 if kind == "regret" else self._outcomes[place].common_error
+
+    def _frame(self, rows: list[tuple[Any, ...]], kind: RegretKind, *columns: str) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(rows, columns=[*self._grid.values, *columns])
+        return pd.DataFrame(
+            rows, columns=pd.Index([*self._grid.values, *columns], name=NAMES[kind])
+        )

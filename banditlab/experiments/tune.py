@@ -11,6 +11,7 @@ import numpy as np
 from banditlab.compiler.decorators import Array
 from banditlab.compiler.notice import is_quiet
 from banditlab.experiments.evaluator import Evaluator, derived_seed
+from banditlab.experiments.failures import keep_in, warn_of_failures
 from banditlab.experiments.job import Played, Request
 from banditlab.experiments.random_scenario import (
     AnyScenario,
@@ -57,6 +58,8 @@ def tune(
     A parameter's name, such as "gamma" or "policy.gamma", maps to a range (a tuple) or to choices
     (a list). Each policy gets `trials` trials on the same `replicates`, and the first is the policy
     as given. The tuned policies then play `fresh_replicates` others, for the `.result`.
+    A trial that fails, there or before, is reported in a warning and in `.failures`, and the best
+    of the others is chosen.
     """
     from tqdm.auto import tqdm
 
@@ -80,10 +83,14 @@ def tune(
             with warnings.catch_warnings():  # what a discarded trial breaks is no news
                 warnings.simplefilter("ignore", AssumptionWarning)
                 evaluator.warn("trials")
-        tuned = tuner.outcome(report)
-        _ = tuned.result
+            tuned = tuner.reported(report, evaluator)
     except KeyboardInterrupt:
         raise TuningInterrupted(tuner.outcome(report)) from None
+    except Exception as error:
+        if (finished := tuner.outcome(report)).best:
+            keep_in(error, finished)
+        raise
+    warn_of_failures(tuned.failures, f"{len(tuned.to_frame())} trials")
     return tuned
 
 
@@ -91,6 +98,10 @@ class _Tuning(NamedTuple):
     label: str
     values: dict[str, Any]
     point: Array | None  # None for the policy as given
+
+
+def _failed(values: dict[str, Any], point: Array | None, error: Exception) -> Trial:
+    return Trial(values, np.full(1, np.nan), point, error=error)
 
 
 def _with_candidates(candidates: list[_Tuning], scenario: Scenario) -> Scenario:
@@ -131,7 +142,11 @@ class _Tuner:
         candidates = self._as_given()
         for count, reach in stages(trials):
             for label, space in self._spaces.items():
-                placed = [trial for trial in self._trials[label] if trial.point is not None]
+                placed = [
+                    trial
+                    for trial in self._trials[label]
+                    if trial.point is not None and not trial.error
+                ]
                 centre = best_of(placed).point if placed else None
                 if reach is None or centre is None:
                     points = space.spread(count)
@@ -139,7 +154,14 @@ class _Tuner:
                     points = space.near(centre, reach, count)
                 candidates += [_Tuning(label, space.values(point), point) for point in points]
             self._play(candidates, evaluator, bar)
+            self._check_some_finished()
             candidates = []
+
+    def _check_some_finished(self) -> None:
+        for label, trials in self._trials.items():
+            if error := best_of(trials).error:
+                error.add_note(f"Every trial of {label!r} failed. This is the first one's error.")
+                raise error
 
     def _as_given(self) -> list[_Tuning]:
         scenario, request = self._scenario, self._request
@@ -159,32 +181,64 @@ class _Tuner:
         return candidates
 
     def _play(self, candidates: list[_Tuning], evaluator: Evaluator, bar: Any) -> None:
-        size = self._together
-        groups = [candidates[k : k + size] for k in range(0, len(candidates), size)]
-        finals: dict[int, Array] = {}
+        trials: dict[int, Trial] = {}
+        suspects: list[range] = []
 
         def build(index: int) -> tuple[AnyScenario, Request]:
-            change = functools.partial(_with_candidates, groups[index])
+            change = functools.partial(_with_candidates, [candidates[k] for k in groups[index]])
             return changed(self._scenario, change), self._request
 
         def take(index: int, played: Played | Exception) -> None:
-            if isinstance(played, Exception):
-                raise played
-            finals[index] = played.finals[0]
-            bar.update(len(groups[index]))
+            group = groups[index]
+            if isinstance(played, Exception) and len(group) > 1:  # each is played again, alone
+                suspects.extend(range(k, k + 1) for k in group)
+                return
+            for row, k in enumerate(group):
+                _, values, point = candidates[k]
+                if isinstance(played, Exception):
+                    trials[k] = _failed(values, point, played)
+                else:
+                    trials[k] = Trial(values, played.finals[0, row], point, played.common_error)
+            bar.update(len(group))
 
+        numbers = range(len(candidates))
+        groups = [numbers[k : k + self._together] for k in numbers[:: self._together]]
         try:
             evaluator.play(len(groups), build, take)
+            groups = suspects
+            evaluator.play(len(groups), build, take)
         finally:  # in the candidates' order, whichever finished first
-            for index in itertools.takewhile(finals.__contains__, range(len(groups))):
-                for (label, values, point), regrets in zip(
-                    groups[index], finals[index], strict=True
-                ):
-                    self._trials[label].append(Trial(values, regrets, point))
+            for k in itertools.takewhile(trials.__contains__, numbers):
+                self._trials[candidates[k].label].append(trials[k])
+
+    def reported(self, report: dict[str, Any], evaluator: Evaluator) -> Tuned:
+        """The outcome, with its result. A winner that fails on the fresh replicates gives way."""
+        while True:
+            tuned = self.outcome(report)
+            try:
+                _ = tuned.result
+                return tuned
+            except Exception:
+                if not self._drop_failing_winners(report, evaluator):
+                    raise
+            self._check_some_finished()
+
+    def _drop_failing_winners(self, report: dict[str, Any], evaluator: Evaluator) -> bool:
+        winners = {label: best_of(trials) for label, trials in self._trials.items()}
+        alone = [[_Tuning(label, best.values, best.point)] for label, best in winners.items()]
+        scenarios = [changed(self._scenario, functools.partial(_with_candidates, x)) for x in alone]
+        outcomes = evaluator.outcomes(
+            scenarios, replicates=report["replicates"], seed=report["seed"], kind="regret"
+        )
+        for (label, best), outcome in zip(winners.items(), outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                failed = _failed(best.values, best.point, outcome)
+                self._trials[label] = [failed if x is best else x for x in self._trials[label]]
+        return any(isinstance(outcome, Exception) for outcome in outcomes)
 
     def outcome(self, report: dict[str, Any]) -> Tuned:
         searched = {
             label: {name: str(one) for name, one in space.dimensions.items()}
             for label, space in self._spaces.items()
         }
-        return Tuned(self._scenario, searched, self._trials, report)
+        return Tuned(self._scenario, searched, self._trials, report, self._request.kinds[0])

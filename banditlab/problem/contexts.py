@@ -43,12 +43,14 @@ class Sampler(NamedTuple):
             assign(out, out, radius / math.sqrt(dot(out, out)))
 
 
-def _evenly_in_cube(n: int, dim: int) -> Array:
-    """The centres of the cells of the first 2^m ≥ n Sobol points."""
+def _evenly_in_cube(n: int, dim: int, seed: int | None) -> Array:
+    """The centres of the cells of the first 2^m ≥ n Sobol points, scrambled if given a seed."""
     from scipy.stats import qmc
 
-    points: Array = qmc.Sobol(dim, scramble=False).random_base2(math.ceil(math.log2(n)))
-    return points + 0.5 / len(points)
+    sobol = qmc.Sobol(dim, scramble=seed is not None, seed=seed)
+    points = sobol.random_base2(math.ceil(math.log2(n)))
+    centres: Array = (np.floor(points * len(points)) + 0.5) / len(points)
+    return centres
 
 
 def _directions(cube: Array) -> Array:
@@ -107,8 +109,11 @@ class ContextLaw(Description):
         """The w with ⟨x, w⟩ = 1 on the whole support, if there is one."""
         return None
 
-    def evenly(self, n: int) -> Array:
-        """About n fixed points, spread as the law is."""
+    def evenly(self, n: int, seed: int | None = None) -> Array:
+        """About n fixed points, spread as the law is.
+
+        With a `seed` they are scrambled, and each half, quarter and so on is evenly spread too.
+        """
         raise NotImplementedError
 
     def nodes(self, n: int) -> tuple[Array, Array]:
@@ -154,7 +159,7 @@ class Finite(ContextLaw):
         w = np.linalg.lstsq(self.points, np.ones(len(self.points)))[0].astype(np.float64)
         return w if np.allclose(self.points @ w, 1, rtol=0, atol=1e-10) else None
 
-    def evenly(self, n: int) -> Array:
+    def evenly(self, n: int, seed: int | None = None) -> Array:
         return self.support
 
     def nodes(self, n: int) -> tuple[Array, Array]:
@@ -184,8 +189,8 @@ class Box(ContextLaw):
     def constant(self) -> Array:
         return np.eye(1, self.dim).ravel()
 
-    def evenly(self, n: int) -> Array:
-        u = 2 * _evenly_in_cube(n, self.dim - 1) - 1
+    def evenly(self, n: int, seed: int | None = None) -> Array:
+        u = 2 * _evenly_in_cube(n, self.dim - 1, seed) - 1
         return np.column_stack([np.ones(len(u)), u])
 
     def nodes(self, n: int) -> tuple[Array, Array]:
@@ -209,11 +214,12 @@ class Sphere(ContextLaw):
     def second_moment(self) -> Array:
         return np.eye(self.dim) / self.dim
 
-    def evenly(self, n: int) -> Array:
+    def evenly(self, n: int, seed: int | None = None) -> Array:
         if self.dim == 2:
-            angles = 2 * np.pi * (np.arange(n) + 0.5) / n
+            steps = np.arange(n) + 0.5 if seed is None else n * _evenly_in_cube(n, 1, seed)[:, 0]
+            angles = 2 * np.pi * steps / n
             return np.column_stack([np.cos(angles), np.sin(angles)])
-        return _directions(_evenly_in_cube(n, self.dim))
+        return _directions(_evenly_in_cube(n, self.dim, seed))
 
     def sampler(self) -> Sampler:
         return self._continuous(_SPHERE)
@@ -228,8 +234,8 @@ class Ball(ContextLaw):
     def second_moment(self) -> Array:
         return np.eye(self.dim) / (self.dim + 2)
 
-    def evenly(self, n: int) -> Array:
-        cube = _evenly_in_cube(n, self.dim + 1)
+    def evenly(self, n: int, seed: int | None = None) -> Array:
+        cube = _evenly_in_cube(n, self.dim + 1, seed)
         return _directions(cube[:, 1:]) * cube[:, :1] ** (1 / self.dim)
 
     def sampler(self) -> Sampler:

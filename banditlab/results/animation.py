@@ -14,7 +14,7 @@ from banditlab.figures import animation_files, canvas, frames
 from banditlab.figures.moving_estimates import Estimates, MovingEstimates
 from banditlab.problem.atomic_write import PathLike, file_path, replacing
 from banditlab.problem.checks import Range, counted
-from banditlab.results.kinds import checked_kind
+from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 
 _GIF_DPI, _PAGE_DPI = 90, 120
 _MOST_FRAMES = 200  # a longer animation shows each for longer
@@ -40,7 +40,7 @@ def animate(
     result: Any,  # a `Result`, whose module imports this one
     save: PathLike | None,
     policies: str | Sequence[str] | None,
-    kind: str,
+    kind: RegretKind,
     seconds: float,
 ) -> Player | None:
     checked_kind(kind)
@@ -69,11 +69,11 @@ def _stops(result: Any, seconds: float) -> Integers:
     return stops
 
 
-def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> str:
+def _page(result: Any, styles: Mapping[str, int], kind: RegretKind, seconds: float) -> str:
     stops = _stops(result, seconds)
     rounds, curves = result.rounds[stops], getattr(result, kind)
     caption = f"{counted(result.replicates, 'replicate')}, seed {result.seed}. "
-    caption += f"Beside each policy is its mean {kind.replace('_', ' ')}. "
+    caption += f"Beside each policy is its mean {NAMES[kind]}. "
     if result.replicates > 1:
         caption += "Bands hold 5–95% of the replicates. Large dots are the first replicate's. "
     if result.instances[0].env.has_parameter:
@@ -93,7 +93,7 @@ def _page(result: Any, styles: Mapping[str, int], kind: str, seconds: float) -> 
 
 
 def _pictures(
-    result: Any, styles: Mapping[str, int], kind: str, stops: Integers, *, for_gif: bool
+    result: Any, styles: Mapping[str, int], kind: RegretKind, stops: Integers, *, for_gif: bool
 ) -> list[Any]:
     first = result.instances[0]  # each instance has a θ of its own
     truth = _as_points(first.env, first.theta[None, stops]) if first.env.has_parameter else None

@@ -34,10 +34,13 @@ def describe(result: Any, encode: Encoder) -> dict[str, Any]:
 
 
 def tabulate(result: Any, encode: Encoder) -> dict[str, Any]:
+    known = [name for name in CURVES if result.has(name)]
+    errors = result.common_errors("hindsight_regret")
+
     def of_policy(label: str) -> dict[str, Any]:
         history = result.history(label) if result.has_history(label) else None
         return {
-            **{name: encode(getattr(result, name)[label]) for name in CURVES},
+            **{k: encode(getattr(result, k)[label]) if k in known else None for k in CURVES},
             "pulls": encode(result.pulls.get(label)),
             "traces": {name: encode(result.trace(label, name)) for name in result.traces(label)},
             "published": result.offered_traces(label),
@@ -47,6 +50,7 @@ def tabulate(result: Any, encode: Encoder) -> dict[str, Any]:
     return {
         "version": result.version,
         **{name: encode(getattr(result, name)) for name in ("rounds", "theta", "variation")},
+        **({"common_errors": encode(errors)} if errors.any() else {}),
         "policies": [of_policy(label) for label in result.policies],
     }
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from banditlab.compiler.decorators import Array
 from banditlab.problem.atomic_write import PathLike
 from banditlab.results.files import Decoder, describe, tabulate
 from banditlab.results.kinds import RegretKind
+from banditlab.results.missing import UnknownCurves
 from banditlab.results.reading import read_result
 from banditlab.results.result import ByLabel, Result
 from banditlab.storage.archive import Writer
@@ -80,6 +81,8 @@ class InstancesResult(Result):
 
     @functools.cached_property
     def hindsight_regret(self) -> ByLabel[Array]:
+        if not self.has("hindsight_regret"):
+            return cast(ByLabel[Array], UnknownCurves(self.labels))
         return self._curves("hindsight_regret")
 
     @functools.cached_property
@@ -88,7 +91,8 @@ class InstancesResult(Result):
 
     @functools.cached_property
     def pulls(self) -> ByLabel[Any]:
-        return self._curves("pulls")
+        lacking = (one.pulls for one in self.instances if not one.has("pulls"))
+        return self._curves("pulls") if self.has("pulls") else next(lacking)
 
     @property
     def labels(self) -> list[str]:
@@ -113,6 +117,14 @@ class InstancesResult(Result):
 
     def final(self, label: str, kind: RegretKind = "regret") -> Array:
         return np.concatenate([one.final(label, kind) for one in self.instances])
+
+    # The instances are integrated on the same nodes, so their errors may all lean one way.
+    def common_error(self, kind: RegretKind) -> float:
+        return float(np.mean([one.common_error(kind) for one in self.instances]))
+
+    def common_errors(self, kind: RegretKind) -> Array:
+        errors: Array = np.mean([one.common_errors(kind) for one in self.instances], axis=0)
+        return errors
 
     def save(self, path: PathLike) -> None:
         writer = Writer()

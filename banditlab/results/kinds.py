@@ -6,6 +6,7 @@ from banditlab.problem.checks import choice
 
 RegretKind = Literal["regret", "hindsight_regret"]
 KINDS: tuple[RegretKind, ...] = get_args(RegretKind)
+NAMES = dict(zip(KINDS, ("dynamic regret", "hindsight regret"), strict=True))  # in tables and axes
 CURVES = (*KINDS, "corruption")  # what a result holds for each policy, replicate and round
 
 

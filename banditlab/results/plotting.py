@@ -12,17 +12,17 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Drift, Event
 from banditlab.figures import canvas, curves, plane
 from banditlab.problem.checks import Range, choice
-from banditlab.results.kinds import CURVES, KINDS
+from banditlab.results.kinds import CURVES, KINDS, NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 
 _AXIS_NAMES = {
-    "regret": "Cumulative regret",
-    "hindsight_regret": "Regret in hindsight",
+    **{kind: name.capitalize() for kind, name in NAMES.items()},
     "corruption": "Corruption spent",
     "theta": "Estimated parameter",
     "mean": "Estimated mean",
     "eta": "Learning rate",
 }
+_INTEGRATED = ("hindsight_regret", "best_loss")  # both hold the best map's expected regret
 _QUANTILES = (0.05, 0.95)
 _MOST_STOPS = 6
 _MOST_CURVES = 100  # of one policy
@@ -48,6 +48,7 @@ class Plotted(Protocol):
     @property
     def instances(self) -> Sequence["Plotted"]: ...
     def has(self, name: str) -> bool: ...
+    def common_errors(self, kind: RegretKind) -> Array: ...
     def traces(self, label: str) -> list[str]: ...
     def offered_traces(self, label: str) -> list[str]: ...
     def trace(self, label: str, name: str) -> Any: ...
@@ -103,6 +104,7 @@ def plot(
         name = _AXIS_NAMES.get(what, what.replace("_", " ").capitalize())
         marks = _marks(result, instances)
         found = _detections(result, list(series)) if detections and what in KINDS else {}
+        common = result.common_errors("hindsight_regret") if what in _INTEGRATED else 0.0
         curves.draw_curves(
             ax,
             result.rounds,
@@ -113,7 +115,9 @@ def plot(
             truth=truth,
             log=log,
             bands={
-                k: _band(values, band) for k, values in series.items() if band and len(values) > 1
+                k: _band(values, band, common)
+                for k, values in series.items()
+                if band and len(values) > 1
             },
             detections=found,
         )
@@ -142,12 +146,12 @@ def _series(result: Plotted, what: str, labels: list[str], k_armed: bool) -> dic
     return series
 
 
-def _band(values: Array, band: str) -> Array:
+def _band(values: Array, band: str, common_errors: Any) -> Array:
     """The lower and the upper edge."""
     values = np.where(np.isfinite(values), values, np.nan)
     if band == "quantiles":
         return np.quantile(values, _QUANTILES, axis=0)
-    mean, error = mean_and_error(values)
+    mean, error = mean_and_error(values, common_errors)
     margin = {"se": 1, "2se": 2}[band] * error
     return np.array([mean - margin, mean + margin])
 

@@ -11,7 +11,8 @@ from banditlab.policies.policy import Policy
 from banditlab.problem import checks
 from banditlab.results.files import HISTORY, Decoder
 from banditlab.results.kinds import CURVES
-from banditlab.results.result import ByLabel, Result
+from banditlab.results.missing import UnknownCurves
+from banditlab.results.result import ByLabel, Result, pulls_by_label
 
 
 def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> Result:
@@ -49,9 +50,13 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
     def traces(data: Any) -> dict[str, Any]:
         return {name: array(item, *shape, further_axes=True) for name, item in data.items()}
 
-    curves: dict[str, Any] = {
-        name: ByLabel({k: array(own[name], *shape) for k, own in each.items()}) for name in CURVES
-    }
+    def curves(name: str) -> Any:
+        if name == "hindsight_regret" and all(own[name] is None for own in each.values()):
+            return UnknownCurves(each)
+        return ByLabel({k: array(own[name], *shape) for k, own in each.items()})
+
+    pulls = {k: array(own["pulls"], *shape, env.n_arms) for k, own in each.items() if own["pulls"]}
+    errors = table.get("common_errors")
     return Result(
         env=env,
         policies=policies,
@@ -64,10 +69,9 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
         rounds=rounds,
         theta=array(table["theta"], len(rounds), *np.shape(env.theta)),
         variation=array(table["variation"], len(rounds)),
-        **curves,
-        pulls=ByLabel(
-            {k: array(own["pulls"], *shape, env.n_arms) for k, own in each.items() if own["pulls"]}
-        ),
+        **{name: curves(name) for name in CURVES},
+        pulls=pulls_by_label(env, pulls),
+        _common_errors=array(errors, len(rounds)) if errors else None,
         _traces=ByLabel({k: traces(own["traces"]) for k, own in each.items()}),
         _offered=ByLabel({k: tuple(own["published"]) for k, own in each.items()}),
         _history={k: history(own["history"]) for k, own in each.items() if own["history"]},

@@ -16,8 +16,15 @@ from banditlab.policies.policy import Policy
 from banditlab.problem.atomic_write import PathLike
 from banditlab.problem.checks import Range, choice, counted, flag, shown
 from banditlab.results.files import save_result
-from banditlab.results.kinds import CURVES, RegretKind, checked_kind
-from banditlab.results.uncertainty import mean_and_error
+from banditlab.results.kinds import CURVES, NAMES, RegretKind, checked_kind
+from banditlab.results.missing import UnknownCurves, UnknownHindsight, UnrecordedPulls
+from banditlab.results.uncertainty import (
+    FromReplicates,
+    checked_level,
+    margins,
+    mean_and_error,
+    weighted_mean_quantile,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,13 +50,18 @@ class ByLabel(dict[str, T]):
         raise KeyError(f"no policy is labelled {label!r}; the labels are {list(self)}")
 
 
-class Comparison(NamedTuple):
-    """A mean paired difference in final regret, with its Student interval."""
-
+class _Difference(NamedTuple):
     mean: float
     low: float
     high: float
     standard_error: float
+
+
+class Comparison(FromReplicates, _Difference):
+    """A mean paired difference in final regret, with its interval from `low` to `high`.
+
+    `kind` names the regret, and `could_miss` is how rare a failure the replicates may not show.
+    """
 
 
 def _computed(arrays: dict[str, Any], name: str) -> Any:
@@ -66,9 +78,14 @@ class _ComputedWhenRead:
         if result is None:
             raise AttributeError("the field has no default")
         curves = vars(result)["hindsight_regret"]
-        for label in curves:
-            _computed(curves, label)
-        return curves
+        try:
+            for label in curves if isinstance(curves, dict) else ():
+                _computed(curves, label)
+        except UnknownHindsight:
+            vars(result).update(hindsight_regret=UnknownCurves(curves), _common_errors=None)
+            for traces in vars(result)["_traces"].values():
+                traces.pop("best_loss", None)  # it holds the same term
+        return vars(result)["hindsight_regret"]
 
     def __set__(self, result: "Result", curves: Any) -> None:
         vars(result)["hindsight_regret"] = curves
@@ -96,6 +113,7 @@ class Result:
     _traces: ByLabel[dict[str, Any]]
     _offered: ByLabel[tuple[str, ...]]
     _history: dict[str, Any]
+    _common_errors: Any = None  # of the hindsight regret, by round; None if it has none
 
     @property
     def labels(self) -> list[str]:
@@ -112,9 +130,11 @@ class Result:
         return (self,)
 
     def has(self, name: str) -> bool:
-        """Whether a member such as "theta" or "events" can be read."""
+        """Whether a member such as "pulls", "hindsight_regret" or "theta" can be read."""
         choice("name", name, [f.name for f in dataclasses.fields(self) if f.name[0] != "_"])
-        return True
+        if name == "hindsight_regret":
+            return not isinstance(self.hindsight_regret, UnknownCurves)
+        return name != "pulls" or bool(self.pulls)
 
     def traces(self, label: str) -> list[str]:
         """The names of the traces recorded for a policy."""
@@ -129,6 +149,8 @@ class Result:
         if isinstance(name, str) and name in self._traces[label]:
             return _computed(self._traces[label], name)
         if isinstance(name, str) and name in self._offered[label]:
+            if name == "best_loss" and not self.has("hindsight_regret"):
+                raise UnknownHindsight
             raise KeyError(f"{name!r} was not recorded for {label!r}: pass traces=[{name!r}]")
         raise KeyError(f"{label!r} publishes {list(self._offered[label])}, but no {name!r}")
 
@@ -150,16 +172,35 @@ class Result:
         last: Array = (curves(slice(-1, None)) if callable(curves) else curves)[:, -1]
         return last
 
+    def common_error(self, kind: RegretKind) -> float:
+        """The standard error of what all replicates share in their final regret of this `kind`.
+
+        It is 0, but for a hindsight regret whose best map is integrated on nodes. The standard
+        errors of tables and figures include it.
+        """
+        errors = self._common_errors
+        if checked_kind(kind) == "regret" or errors is None or not self.t:
+            return 0.0
+        return float((errors(slice(-1, None)) if callable(errors) else errors)[-1])
+
+    def common_errors(self, kind: RegretKind) -> Array:
+        """`common_error` at each recorded round."""
+        if checked_kind(kind) == "regret" or self._common_errors is None:
+            return np.zeros(len(self.rounds))
+        errors: Array = _computed(vars(self), "_common_errors")
+        return errors
+
     def summary(self, kind: RegretKind = "regret") -> "pd.DataFrame":
         """The final regret of each policy: mean, standard error and quantiles over replicates."""
         import pandas as pd
 
         final = pd.DataFrame({label: self.final(label, kind) for label in self.labels})
-        rows = [mean_and_error(final[label].to_numpy()) for label in self.labels]
+        common = self.common_error(kind)
+        rows = [mean_and_error(final[label].to_numpy(), common) for label in self.labels]
         table = pd.DataFrame(rows, index=self.labels, columns=["mean", "se"])
         for name, level in (("q05", 0.05), ("median", 0.5), ("q95", 0.95)):
             table[name] = final.quantile(level)
-        return table.rename_axis("policy")
+        return table.rename_axis(index="policy", columns=NAMES[kind])
 
     def to_frame(self) -> "pd.DataFrame":
         """The long table: a row for each policy, replicate and recorded round."""
@@ -167,7 +208,8 @@ class Result:
 
         levels = [self.labels, range(self.replicates), self.rounds]
         index = pd.MultiIndex.from_product(levels, names=["policy", "replicate", "round"])
-        columns = {name: np.ravel(list(getattr(self, name).values())) for name in CURVES}
+        names = filter(self.has, CURVES)
+        columns = {name: np.ravel(list(getattr(self, name).values())) for name in names}
         return pd.DataFrame(columns, index=index).reset_index()
 
     def to_latex(self, kind: RegretKind = "regret", *, digits: int | None = None) -> str:
@@ -176,7 +218,7 @@ class Result:
         if digits is None:
             digits = latex.decimals(summary["se"].tolist())
         rows = dict(zip(self.labels, summary.to_numpy().tolist(), strict=True))
-        columns = "Policy", "Mean", "Std. error", "5%", "Median", "95%"
+        columns = "Policy", f"Mean {NAMES[kind]}", "Std. error", "5%", "Median", "95%"
         return latex.table(columns, rows, Range(0, 15, integer=True)("digits", digits))
 
     def plot(
@@ -226,31 +268,49 @@ class Result:
     def compare(
         self, a: str, b: str, *, kind: RegretKind = "regret", level: float = 0.95
     ) -> Comparison:
-        """The final regret of `a` minus that of `b`, paired: both met the same draws."""
-        from scipy.special import stdtrit
+        """The final regret of `a` minus that of `b`, paired: both met the same draws.
 
-        level = Range(0, 1, open_low=True, open_high=True)("level", level)
+        `kind` is "regret" or "hindsight_regret". The interval has the confidence `level`. It is
+        Student's, and wider where a few replicates make the differences lopsided.
+        """
         difference = self.final(a, kind) - self.final(b, kind)
-        if self.replicates < 2:
-            raise ValueError("an interval needs at least 2 replicates: run with replicates=20")
+        level = checked_level(level, self.replicates)
         mean, error = map(float, mean_and_error(difference))
-        margin = float(stdtrit(self.replicates - 1, (1 + level) / 2)) * error
-        return Comparison(mean, mean - margin, mean + margin, error)
+
+        def shift(twice: int, probability: float) -> float:
+            values = np.append(difference, difference[twice])
+            return weighted_mean_quantile(values, probability) - mean
+
+        below, above = margins(error, difference - mean, self.replicates, level, shift)
+        found = Comparison(mean, mean - below, mean + above, error)
+        return found.about(kind, self.replicates, level)
 
     def save(self, path: PathLike) -> None:
         """Write it to one file, which `bl.load` opens in this and every later release."""
         save_result(self, path)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self.has("hindsight_regret") and callable(self._common_errors):
+            self.common_errors("hindsight_regret")
         for traces in self._traces.values():
             for name in traces:
                 _computed(traces, name)
-        return {**vars(self), "hindsight_regret": self.hindsight_regret}
+        return dict(vars(self))
 
     def __repr__(self) -> str:
         means = ", ".join(f"{label} {self.final(label).mean():,.1f}" for label in self.labels)
         size = f"{counted(self.t, 'round')} × {counted(self.replicates, 'replicate')}"
-        return f"<Result of {size}; regret: {means}>"
+        return f"<Result of {size}; {NAMES['regret']}: {means}>"
+
+
+def arms_last(env: Environment) -> bool:
+    """Whether arm a is the same arm in every round, so that its pulls can be counted."""
+    return env.kind != "actions" or env.n_scenes == 1
+
+
+def pulls_by_label(env: Environment, pulls: dict[str, Integers]) -> Any:
+    """A result's `pulls`. If there are none, asking for them tells why."""
+    return ByLabel(pulls) if pulls or not arms_last(env) else UnrecordedPulls()
 
 
 def checked_result(result: object) -> Result:

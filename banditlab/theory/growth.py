@@ -1,24 +1,36 @@
 """Measuring the exponent α of regret ∝ T^α, or of regret against any other parameter."""
 
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from banditlab.compiler.decorators import Array
-from banditlab.problem.checks import Range, shown
+from banditlab.problem.checks import shown
 from banditlab.results.kinds import RegretKind
 from banditlab.results.result import Result
+from banditlab.results.uncertainty import FromReplicates, checked_level, margins
+
+_DRAWS = 4000  # of the replicates' weights, for a lopsided interval
+_WEIGHTS_AT_ONCE = 1 << 20
 
 
-class GrowthRate(NamedTuple):
-    """The slope of log mean regret against the log of a parameter, with its interval."""
-
+class _Slope(NamedTuple):
     slope: float
     low: float
     high: float
     standard_error: float
+
+
+class GrowthRate(FromReplicates, _Slope):
+    """The slope of log mean regret against the log of a parameter, with its interval.
+
+    `kind` names the regret, and `could_miss` is how rare a failure the replicates may not show.
+    """
 
     def __str__(self) -> str:
         return f"{self.slope:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
@@ -33,12 +45,14 @@ def growth_rate(
 ) -> GrowthRate:
     """Fit regret ∝ T^slope by least squares to the final mean regret of one run per horizon.
 
+    `results` are the runs, `label` the policy, `kind` the regret and `level` the confidence.
     One long run would mislead, since a learner tuned for its horizon flattens within it. The
-    interval (delta method, Student) covers the replicates' randomness, and allows for runs that
+    interval covers the replicates' randomness, and allows for lopsided regrets and for runs that
     share a seed. It does not say that the growth is a power law.
     """
-    samples = [Sample(run.t, run.final(label, kind), run.seed) for run in _one_per_horizon(results)]
-    return fit_growth(samples, f"the mean {kind} of {label!r}", "horizon", level)
+    runs = _one_per_horizon(results)
+    samples = [Sample(r.t, r.final(label, kind), r.seed, r.common_error(kind)) for r in runs]
+    return fit_growth(samples, "horizon", label, kind, level)
 
 
 class Sample(NamedTuple):
@@ -47,36 +61,71 @@ class Sample(NamedTuple):
     size: float
     finals: Array
     seed: int
+    common_error: float = 0.0
 
 
-def fit_growth(samples: Sequence[Sample], quantity: str, name: str, level: float) -> GrowthRate:
-    """Fit mean regret ∝ size^slope. Messages call these two `quantity` and `name`."""
-    from scipy.special import stdtrit
-
-    level = Range(0, 1, open_low=True, open_high=True)("level", level)
+def fit_growth(
+    samples: Sequence[Sample], name: str, label: str, kind: RegretKind, level: float
+) -> GrowthRate:
+    """Fit mean regret ∝ size^slope, where size is the parameter `name`."""
     if len({sample.size for sample in samples}) < 2:
         raise ValueError(f"a growth rate needs finished runs at two or more values of {name} > 0")
-    if (fewest := min(len(sample.finals) for sample in samples)) < 2:
-        raise ValueError("an interval needs at least 2 replicates: run with replicates=20")
-    for size, finals, _ in samples:
-        if not finals.mean() > 0:
+    level = checked_level(level, fewest := min(len(sample.finals) for sample in samples))
+    means = np.array([sample.finals.mean() for sample in samples])
+    for sample, mean in zip(samples, means, strict=True):
+        if not mean > 0:
             raise ValueError(
-                f"{quantity} is {finals.mean():.4g} at {name} {size:,.12g}, which has no "
-                "logarithm: leave that run out, or use more replicates"
+                f"the mean {kind} of {label!r} is {mean:.4g} at {name} {sample.size:,.12g}, which "
+                "has no logarithm: leave that run out, or use more replicates"
             )
     x = np.log([sample.size for sample in samples])
     weights = (x - x.mean()) / ((x - x.mean()) ** 2).sum()
-    slope = float(weights @ np.log([sample.finals.mean() for sample in samples]))
+    slope = float(weights @ np.log(means))
 
-    # Replicate r of one seed meets the same draws at every size, so its shares add up first.
-    shares: dict[tuple[int, int], float] = defaultdict(float)
-    for (_, finals, seed), weight in zip(samples, weights, strict=True):
-        n = len(finals)
-        for r, share in enumerate(weight * (finals / finals.mean() - 1) / np.sqrt(n * (n - 1))):
-            shares[seed, r] += share
-    error = float(np.linalg.norm(list(shares.values())))
-    margin = float(stdtrit(fewest - 1, (1 + level) / 2)) * error
-    return GrowthRate(slope, slope - margin, slope + margin, error)
+    # The delta method. A replicate meets the same draws at every size, so its shares add up first.
+    places = _places(samples)
+    influences = np.zeros(max(place.stop for place in places))
+    for sample, place, weight, mean in zip(samples, places, weights, means, strict=True):
+        n = len(sample.finals)
+        influences[place] += weight * (sample.finals / mean - 1) / np.sqrt(n * (n - 1))
+    error = float(np.linalg.norm(influences))
+
+    def shift(twice: int, probability: float) -> float:
+        redrawn = _reweighted_means(samples, places, twice)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a mean ≤ 0 leaves the slope free
+            changes = (
+                np.log(np.maximum(redrawn, 0))[:, weights != 0] @ weights[weights != 0] - slope
+            )
+        changes[np.isnan(changes)] = math.copysign(math.inf, probability - 0.5)
+        return float(np.quantile(changes, probability, method="nearest"))
+
+    # Runs are integrated on the same nodes, so at worst their common errors add up.
+    common = float(np.abs(weights) @ ([sample.common_error for sample in samples] / means))
+    reach = NormalDist().inv_cdf((1 + level) / 2) * common
+    below, above = (math.hypot(m, reach) for m in margins(error, influences, fewest, level, shift))
+    found = GrowthRate(slope, slope - below, slope + above, math.hypot(error, common))
+    return found.about(kind, fewest, level)
+
+
+def _places(samples: Sequence[Sample]) -> list[slice]:
+    """Each sample's replicates, among all that are distinct: those of one seed are the same."""
+    counts: dict[int, int] = defaultdict(int)
+    for sample in samples:
+        counts[sample.seed] = max(counts[sample.seed], len(sample.finals))
+    starts = dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
+    return [slice(starts[one.seed], starts[one.seed] + len(one.finals)) for one in samples]
+
+
+def _reweighted_means(samples: Sequence[Sample], places: list[slice], twice: int) -> Array:
+    """Draws × samples: the means under Dirichlet weights that count one replicate twice."""
+    rng, count = np.random.default_rng(list(b"growth")), max(place.stop for place in places)
+    means = np.empty((_DRAWS, len(samples)))
+    for rows in np.array_split(means, min(_DRAWS, 1 + _DRAWS * count // _WEIGHTS_AT_ONCE)):
+        weights = rng.standard_exponential((len(rows), count))
+        weights[:, twice] += rng.standard_exponential(len(rows))
+        for k, (sample, place) in enumerate(zip(samples, places, strict=True)):
+            rows[:, k] = weights[:, place] @ sample.finals / weights[:, place].sum(axis=1)
+    return means
 
 
 def _one_per_horizon(results: Iterable[Result]) -> list[Result]:

@@ -35,8 +35,9 @@ def screen_figure(session: LabSession, roots: Sequence[ipw.Widget], note: str = 
         keys = [key for part in parts if isinstance(part, SymbolKey) for key in _keys(part)]
         panels.append(DrawnPanel(panel.title, charts, keys))
     caption = [f"Round {sim.t:,}, {counted(sim.replicates, 'replicate')}, seed {sim.seed}."]
-    if session.regret_kind != "regret":
-        caption.append("Regret is in hindsight.")
+    caption.append(
+        "Regret is dynamic." if session.regret_kind == "regret" else "Regret is in hindsight."
+    )
     if session.what_if is not None:
         caption.append(f"Dashed: without {session.what_if.name}.")
     legend = {label: frame.color(label) for label in frame.labels}

@@ -18,7 +18,8 @@ def unpickled(name):
 @pytest.mark.parametrize("name", ["sweep", "tuned", "robustness", "log"])
 def test_tables_hold_what_they_held(name):
     old = pd.DataFrame(CONTENTS[name])
-    pd.testing.assert_frame_equal(unpickled(name).to_frame()[old.columns], old, check_dtype=False)
+    new = unpickled(name).to_frame().rename_axis(columns=None)  # which now names the regret
+    pd.testing.assert_frame_equal(new[old.columns], old, check_dtype=False)
 
 
 @pytest.mark.parametrize("name", ["comparison", "growth", "sweep_growth"])

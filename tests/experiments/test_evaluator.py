@@ -17,16 +17,16 @@ def scenario(gap=0.2, horizon=300):
 def test_finals_are_those_of_each_scenarios_own_run(kind):
     scenarios = [scenario(gap) for gap in np.linspace(0.05, 0.4, 9)]
     with Evaluator() as evaluator:
-        finals = evaluator.finals(scenarios, replicates=3, seed=5, kind=kind)
+        finals = evaluator.outcomes(scenarios, replicates=3, seed=5, kind=kind)
     for one, found in zip(scenarios, finals, strict=True):
-        assert np.array_equal(found, [one.run(replicates=3, seed=5).final("UCB", kind)])
+        assert np.array_equal(found.finals[0], [one.run(replicates=3, seed=5).final("UCB", kind)])
 
 
 def test_another_thread_can_stop_a_batch():
     stop = threading.Event()
     threading.Timer(0.05, stop.set).start()
     with Evaluator(stop=stop) as evaluator, pytest.raises(CancelledError):
-        evaluator.finals([scenario(horizon=10**12)], replicates=1, seed=0)
+        evaluator.outcomes([scenario(horizon=10**12)], replicates=1, seed=0, kind="regret")
 
 
 def test_derived_seeds_differ_by_seed_and_by_tag():

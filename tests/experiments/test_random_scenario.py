@@ -126,7 +126,7 @@ def test_labels_and_horizon_must_agree(change, message):
     family = bl.RandomScenario(lambda rng: shifting(rng).replace(**change(rng)))
     with pytest.raises(ValueError, match=message) as refusal:
         family.run(replicates=3)
-    assert refusal.value.__notes__ == ["This is in instance(1, seed=0)."]
+    assert refusal.value.__notes__[0] == "This is in instance(1, seed=0)."
 
 
 def test_bad_arguments_are_refused():

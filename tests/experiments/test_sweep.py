@@ -48,7 +48,10 @@ def test_each_point_has_the_bits_of_its_own_run(kind):
     assert list(frame) == ["alpha", "gap", "policy", "replicate", "regret"]
     assert frame.to_numpy().tolist() == expected
     groups = frame.groupby(["alpha", "gap", "policy"], sort=False)["regret"]
-    assert_frame_equal(found.summary(kind), groups.agg(mean="mean", se="sem").reset_index())
+    assert_frame_equal(
+        found.summary(kind).rename_axis(columns=None),
+        groups.agg(mean="mean", se="sem").reset_index(),
+    )
 
 
 def test_a_drawn_seed_serves_all_points_and_is_kept():

@@ -10,7 +10,7 @@ def test_the_table_is_the_summary():
     assert result.to_latex(digits=2).splitlines() == [
         r"\begin{tabular}{lrrrrr}",
         r"\toprule",
-        r"Policy & Mean & Std. error & 5\% & Median & 95\% \\",
+        r"Policy & Mean dynamic regret & Std. error & 5\% & Median & 95\% \\",
         r"\midrule",
         r"a\_b \& c & $0.25$ & -- & $0.25$ & $0.25$ & $0.25$ \\",
         r"\bottomrule",

@@ -23,11 +23,12 @@ def test_summary_and_long_table(result):
     np.testing.assert_array_equal(rows["round"], result.rounds)
 
 
-def test_compare_is_a_paired_student_interval(result):
+def test_compare_is_paired_and_never_narrower_than_students_interval(result):
     finals = [result.regret[label][:, -1] for label in ("UCB", "LinUCB")]
     expected = stats.ttest_rel(*finals).confidence_interval(0.9)
     found = result.compare("UCB", "LinUCB", level=0.9)
-    assert (found.low, found.high) == pytest.approx(expected)
+    assert found.standard_error == pytest.approx(stats.sem(finals[0] - finals[1]))
+    assert found.low - 1e-9 < expected.low < found.mean < expected.high < found.high + 1e-9
 
 
 def test_what_is_missing_is_explained(result):

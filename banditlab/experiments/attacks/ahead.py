@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError
 import numpy as np
 
 from banditlab.compiler.decorators import Array
+from banditlab.compiler.errors import KernelError
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
@@ -15,6 +16,7 @@ from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import Search
 from banditlab.experiments.attacks.window import Events, Window
 from banditlab.problem import checks
+from banditlab.problem.warn import warn
 from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.simulation.simulation import Simulation, timeline_of
 
@@ -71,6 +73,11 @@ def worst_ahead(
     search = Search(attacks, budget, play, sim.seed, tried)
     with contextlib.suppress(CancelledError):
         search.run(evaluations)
+    if errors := play.errors:
+        warn(
+            f"{len(errors)} of the attacks were passed over, as the run failed: {errors[0]}",
+            RuntimeWarning,
+        )
     return search.best.events
 
 
@@ -82,6 +89,7 @@ class _Continuations:
     ) -> None:
         self._settings, self._window, self._kind, self._stop = settings, window, kind, stop
         self._timeline: RunTimeline | None = None
+        self.errors: list[str] = []
 
     def __call__(self, attacks: Sequence[Events], replicates: int, seed: int) -> Array:
         timeline = self._timeline
@@ -96,9 +104,15 @@ class _Continuations:
     def _final(self, timeline: RunTimeline, attack: Events) -> Array:
         for event in attack:
             timeline.add(event, lambda visited: None)
-        self._advance(timeline, self._window.end)
         (label,) = self._settings.policies
-        regrets = read_out(timeline).final(label, self._kind)
+        try:
+            self._advance(timeline, self._window.end)
+            regrets = read_out(timeline).final(label, self._kind)
+        except KernelError as error:
+            if not attack:
+                raise
+            self.errors.append(str(error))
+            regrets = np.full(timeline.settings.replicates, np.nan)
         timeline.seek(self._window.start)
         for event in attack:
             timeline.remove(event, lambda visited: None)

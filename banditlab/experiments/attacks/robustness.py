@@ -1,12 +1,12 @@
 """`bl.robustness`: each policy's worst regret found, against the budget."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
 from banditlab.experiments.attacks.search import EVALUATIONS, Candidate, Search
 from banditlab.experiments.attacks.worst_attack import (
     REPLICATES,
@@ -16,9 +16,11 @@ from banditlab.experiments.attacks.worst_attack import (
     SearchInterrupted,
 )
 from banditlab.experiments.evaluator import Evaluator
+from banditlab.experiments.failures import Failure, keep_in, warn_of_failures
+from banditlab.experiments.job import Played
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.problem import checks
-from banditlab.results.kinds import RegretKind
+from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 
 if TYPE_CHECKING:
@@ -29,16 +31,25 @@ Point = tuple[str, float]  # a label and a budget
 
 
 class Robustness:
-    """The worst attack found for each policy and budget, and the regret that it causes."""
+    """The worst attack found for each policy and budget, and the regret that it causes.
+
+    `failures` lists the attacks under which a run failed.
+    """
+
+    # Pickles from before release 0.3.0 have neither.
+    failures: tuple[Failure, ...] = ()
+    _common_errors: Mapping[Point, float] = MappingProxyType({})
 
     def __init__(
-        self, study: AttackStudy, searches: dict[Point, Search], finals: dict[Point, Array]
+        self, study: AttackStudy, searches: dict[Point, Search], played: dict[Point, Played]
     ) -> None:
         self._labels, self._kind = study.labels, study.kind
         self._budget_name = study.family.budget_name
         points = sorted(searches, key=lambda point: (study.labels.index(point[0]), point[1]))
         self._attacks = {at: study.found(*at, searches[at].best.events) for at in points}
-        self._finals = finals
+        self._finals = {point: one.finals[0, 0] for point, one in played.items()}
+        self._common_errors = {point: one.common_error for point, one in played.items()}
+        self.failures = tuple(study.failures)
 
     def attack(self, policy: str, budget: float) -> FoundAttack:
         """One point's attack, as `worst_attack` returns it."""
@@ -52,11 +63,16 @@ class Robustness:
         """A row for each policy and budget: the mean final regret, and its standard error."""
         import pandas as pd
 
-        for (label, budget), attack in self._attacks.items():
-            if (label, budget) not in self._finals:  # the search was interrupted
-                self._finals[label, budget] = attack.result.final(label, self._kind)
-        rows = [(*point, *mean_and_error(self._finals[point])) for point in self._attacks]
-        return pd.DataFrame(rows, columns=["policy", "budget", "mean", "se"])
+        rows = []
+        for point, attack in self._attacks.items():
+            if point in self._finals:
+                regrets, common = self._finals[point], self._common_errors.get(point, 0.0)
+            else:  # the search was interrupted
+                regrets = attack.result.final(attack.policy, self._kind)
+                common = attack.result.common_error(self._kind)
+            rows.append((*point, *mean_and_error(regrets, common)))
+        columns = pd.Index(["policy", "budget", "mean", "se"], name=NAMES[self._kind])
+        return pd.DataFrame(rows, columns=columns)
 
     def plot(
         self,
@@ -77,7 +93,7 @@ class Robustness:
         styles, log = canvas.chosen(self._labels, policies), checks.flag("log", log)
         table = self.to_frame().set_index("policy")
         lines = {label: table[table.index == label].to_numpy() for label in styles}
-        quantity = "regret" if self._kind == "regret" else "hindsight regret"
+        quantity = NAMES[self._kind]
         ax = canvas.framed(ax)
         worst_regret.draw(ax, lines, styles, self._budget_name, f"Worst {quantity} found", log=log)
         if save is not None:
@@ -86,7 +102,7 @@ class Robustness:
 
     def __repr__(self) -> str:
         budgets = checks.counted(len({budget for _, budget in self._attacks}), "budget")
-        return f"<Robustness of {', '.join(self._labels)} at {budgets}>"
+        return f"<Robustness of {', '.join(self._labels)} at {budgets}, in {NAMES[self._kind]}>"
 
 
 def robustness(
@@ -109,7 +125,7 @@ def robustness(
     listed = list(budgets) if isinstance(budgets, Iterable) else budgets
     amounts = sorted({checks.non_negative("budgets", x) for x in checks.vector("budgets", listed)})
     searches: dict[Point, Search] = {}
-    finals: dict[Point, Array] = {}
+    played: dict[Point, Played] = {}
     count = int(np.count_nonzero(amounts)) * len(study.labels)
     try:
         with study.running(count, executor, progress) as (evaluator, bar):
@@ -126,14 +142,26 @@ def robustness(
                     searches[label, budget].choose(later, [searches[label, budget].best])
         scenarios = [study.attacked(s.best.events, label) for (label, _), s in searches.items()]
         with Evaluator(executor) as evaluator:
-            regrets = evaluator.finals(
+            outcomes = evaluator.outcomes(
                 scenarios, replicates=study.replicates, seed=study.seed, kind=study.kind
             )
             evaluator.warn("attacks")
-        finals.update(zip(searches, np.concatenate(regrets), strict=True))
+        for point, outcome in zip(searches, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                if not searches[point].best.events:  # no attack is to blame
+                    raise outcome
+                study.note_failure(*point, searches[point].best.events, outcome)
+                played[point] = Played(np.full((1, 1, 1), np.nan), {})
+            else:
+                played[point] = outcome
     except KeyboardInterrupt:
-        raise SearchInterrupted(Robustness(study, searches, finals)) from None
-    return Robustness(study, searches, finals)
+        raise SearchInterrupted(Robustness(study, searches, played)) from None
+    except Exception as error:
+        if any(search.best.events for search in searches.values()):
+            keep_in(error, Robustness(study, searches, played))
+        raise
+    warn_of_failures(study.failures, "the attacks")
+    return Robustness(study, searches, played)
 
 
 def _best_of(searches: Iterable[Search]) -> list[Candidate]:

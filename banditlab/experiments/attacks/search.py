@@ -4,6 +4,7 @@ Each attack tried meets only a few replicates, so the best score is partly luck.
 restart takes new replicates, and only a race on many more decides between the finalists.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from banditlab.experiments.evaluator import derived_seed
 from banditlab.results.uncertainty import mean_and_error
 
 # Attacks, replicates and a seed give each attack's final regrets: attacks × replicates.
+# An attack under which the run failed has NaN, and drops out.
 Play = Callable[[Sequence[Events], int, int], Array]
 
 EVALUATIONS = 600
@@ -99,7 +101,12 @@ class Search:
         for replicates in heats:
             self._stage += 1
             more = self._play([one.events for one in field], replicates, self._stage_seed())
-            regrets = np.hstack([regrets, more])
+            finished = ~np.isnan(more).any(axis=1)
+            field = list(itertools.compress(field, finished))
+            if not field:
+                field = [Candidate(())]
+                break
+            regrets = np.hstack([regrets, more])[finished]
             order = np.argsort(-regrets.mean(axis=1), kind="stable")
             behind, error = mean_and_error((regrets[order[0]] - regrets).T)
             close = behind <= _CLEARLY_BEHIND * error
@@ -154,6 +161,7 @@ class Search:
         new = {one.events: one for one in candidates if one.events not in self._scores}
         if new:
             means = self._play(list(new), TRIAL_REPLICATES, self._stage_seed()).mean(axis=1)
+            means[np.isnan(means)] = -np.inf
             self._scores |= zip(new, zip(means, new.values(), strict=True), strict=True)
         if self._stage == 0:  # later, a race's winner is better known than any leader
             self.best = self._leaders(1)[0]

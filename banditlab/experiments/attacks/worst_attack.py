@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from typing import Any, Literal
 
 import numpy as np
@@ -13,8 +14,9 @@ from banditlab.compiler.decorators import Array
 from banditlab.compiler.notice import is_quiet
 from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import EVALUATIONS, Search
-from banditlab.experiments.attacks.window import Events, Window
+from banditlab.experiments.attacks.window import Events, Window, first_free
 from banditlab.experiments.evaluator import Evaluator
+from banditlab.experiments.failures import Failure, keep_in, warn_of_failures
 from banditlab.experiments.random_scenario import (
     AnyScenario,
     RandomScenario,
@@ -24,7 +26,7 @@ from banditlab.experiments.random_scenario import (
 from banditlab.experiments.scenario import Scenario
 from banditlab.problem import checks
 from banditlab.problem.checks import AssumptionWarning, counted
-from banditlab.results.kinds import RegretKind, checked_kind
+from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 from banditlab.results.result import Result
 
 FamilyName = Literal["oblivious", "adaptive", "shift"]
@@ -34,7 +36,10 @@ _INSTANCES_LOOKED_AT = 100
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class FoundAttack:
-    """The worst attack found on `policy`. `scenario` has its own events and these `events`."""
+    """The worst attack found on `policy`. `scenario` has its own events and these `events`.
+
+    `kind` is the regret that it raises. `failures` lists the attacks under which the run failed.
+    """
 
     policy: str
     budget: float
@@ -42,6 +47,8 @@ class FoundAttack:
     scenario: AnyScenario
     _replicates: int
     _seed: int
+    kind: RegretKind | None = None  # pickles from before release 0.3.0 don't say
+    failures: tuple[Failure, ...] = ()
 
     @functools.cached_property
     def result(self) -> Result:
@@ -50,7 +57,8 @@ class FoundAttack:
 
     def __repr__(self) -> str:
         events = counted(len(self.events), "event")
-        return f"<Attack on {self.policy} within a budget of {self.budget:,.6g}: {events}>"
+        target = f"the {NAMES[self.kind]} of {self.policy}" if self.kind else self.policy
+        return f"<Attack on {target} within a budget of {self.budget:,.6g}: {events}>"
 
 
 class SearchInterrupted(KeyboardInterrupt):
@@ -68,6 +76,13 @@ def _attacked(attack: Events, label: str | None, scenario: Scenario) -> Scenario
     if label is not None:
         policies = {label: policies[checks.choice("in every instance, policy", label, policies)]}
     return scenario.replace(policies=policies, events=scenario.events + attack)
+
+
+def _attacked_instance(attack: Events, label: str | None, instance: Scenario) -> Scenario:
+    """Each instance has corruptions of its own, which the attack must not cut short."""
+    taken = Window(instance.env, instance.events, 0, instance.horizon).corrupted
+    waited = (event.replace(at=first_free(event.at, taken)) for event in attack)
+    return _attacked(tuple(x for x in waited if x.at < instance.horizon), label, instance)
 
 
 class AttackStudy:
@@ -91,23 +106,42 @@ class AttackStudy:
             # An attacker's arm should exist in all instances.
             drawn = (scenario.instance(k, seed=self.seed) for k in range(_INSTANCES_LOOKED_AT))
             scenario = min(drawn, key=lambda instance: instance.env.n_arms)
+        self.failures: list[Failure] = []
         self.labels: list[str] = list(scenario.policies)
         self.family = FAMILIES[family](Window(scenario.env, scenario.events, 0, scenario.horizon))
 
     def attacked(self, attack: Events, label: str | None = None) -> AnyScenario:
         """The scenario with an attack, and with one policy if `label` is given."""
-        return changed(self.scenario, functools.partial(_attacked, attack, label))
+        add = _attacked_instance if isinstance(self.scenario, RandomScenario) else _attacked
+        return changed(self.scenario, functools.partial(add, attack, label))
 
     def search(self, label: str, budget: float, evaluator: Evaluator, bar: Any) -> Search:
         def play(attacks: Sequence[Events], replicates: int, seed: int) -> Array:
             scenarios = [self.attacked(attack, label) for attack in attacks]
-            finals = evaluator.finals(scenarios, replicates=replicates, seed=seed, kind=self.kind)
-            return np.concatenate(finals)
+            played = evaluator.outcomes(scenarios, replicates=replicates, seed=seed, kind=self.kind)
+            finals = np.full((len(attacks), replicates), np.nan)
+            for k, (attack, outcome) in enumerate(zip(attacks, played, strict=True)):
+                if not isinstance(outcome, Exception):
+                    finals[k] = outcome.finals[0, 0]
+                elif attack and not isinstance(outcome, BrokenExecutor):
+                    self.note_failure(label, budget, attack, outcome)
+                else:  # no attack is to blame
+                    raise outcome
+            return finals
 
         return Search(self.family, budget, play, self.seed, bar.update)
 
+    def note_failure(self, label: str, budget: float, attack: Events, error: Exception) -> None:
+        self.failures.append(Failure({"policy": label, "budget": budget, "events": attack}, error))
+
     def found(self, label: str, budget: float, attack: Events) -> FoundAttack:
-        return FoundAttack(label, budget, attack, self.attacked(attack), self.replicates, self.seed)
+        own = [
+            x for x in self.failures if (x.point["policy"], x.point["budget"]) == (label, budget)
+        ]
+        scenario = self.attacked(attack)
+        return FoundAttack(
+            label, budget, attack, scenario, self.replicates, self.seed, self.kind, tuple(own)
+        )
 
     @contextlib.contextmanager
     def running(
@@ -146,7 +180,8 @@ def worst_attack(
     `family` is "oblivious" (phases of `Corrupt`), "adaptive" (the built-in attackers) or "shift"
     (moves of the true θ, with B_T as the budget). About `evaluations` attacks are tried, on local
     threads or on an `executor`, as in `sweep`. The result has `replicates` that the search never
-    saw. It is a lower bound: a worse attack may exist.
+    saw. It is a lower bound: a worse attack may exist. An attack under which the run fails is
+    passed over, and reported in a warning and in `.failures`.
     """
     study = AttackStudy(scenario, kind, family, evaluations, replicates, seed)
     label = checks.choice("policy", policy, study.labels)
@@ -159,4 +194,9 @@ def worst_attack(
             _ = found.result  # now, while users' code is as the search met it
         except KeyboardInterrupt:
             raise SearchInterrupted(study.found(label, budget, search.best.events)) from None
+        except Exception as error:
+            if search.best.events:
+                keep_in(error, study.found(label, budget, search.best.events))
+            raise
+    warn_of_failures(found.failures, "the attacks")
     return found

@@ -5,7 +5,7 @@ import math
 import ipywidgets as ipw
 
 from banditlab.figures.palette import COLORS
-from banditlab.results.kinds import RegretKind
+from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
@@ -30,8 +30,7 @@ class Legend(LabWidget):
             key.value = label not in frame.hidden
             key.tooltip = f"{policy!r}\nClick to hide or show"
             score.value = span(_score(frame, label, self.session.regret_kind), "bl-quiet")
-        kind = "dynamic" if self.session.regret_kind == "regret" else "hindsight"
-        note = f"{kind} regret" + (" ± s.e." if frame.sim.replicates > 1 else "")
+        note = NAMES[self.session.regret_kind] + (" ± s.e." if frame.sim.replicates > 1 else "")
         if self.session.what_if is not None:
             note = f"dashed: without {self.session.what_if.name}"
         self._note.value = span(note if frame.sim.t else "", "bl-quiet")
@@ -64,7 +63,7 @@ def _score(frame: Frame, label: str, kind: RegretKind) -> str:
     regret = frame.result.final(label, kind)
     if len(regret) == 1:
         return number(regret[0])
-    mean, error = mean_and_error(regret)
+    mean, error = mean_and_error(regret, frame.result.common_error(kind))
     # The error to two digits, and the mean to the same place.
     places = min(max(0, 1 - math.floor(math.log10(error))), 3) if error > 0 else 1
     return f"{mean:,.{places}f} ± {error:,.{places}f}"

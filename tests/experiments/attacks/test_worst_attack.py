@@ -12,6 +12,7 @@ from banditlab.experiments.attacks.ahead import worst_ahead
 from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import Candidate, Search
 from banditlab.experiments.attacks.window import Window
+from banditlab.experiments.attacks.worst_attack import AttackStudy
 from banditlab.experiments.evaluator import Evaluator
 from banditlab.policies import LinUCB, PerArm
 
@@ -49,13 +50,13 @@ def test_what_is_found_is_ordinary_events(family, budget, tmp_path):
 
 
 def test_a_seed_fixes_the_result_on_any_executor_and_its_replicates_are_never_searched(monkeypatch):
-    seeds, finals = set(), Evaluator.finals
+    seeds, finals = set(), Evaluator.outcomes
 
     def noted(self, scenarios, **options):
         seeds.add(options["seed"])
         return finals(self, scenarios, **options)
 
-    monkeypatch.setattr(Evaluator, "finals", noted)
+    monkeypatch.setattr(Evaluator, "outcomes", noted)
     found = bl.worst_attack(SCENARIO, "UCB", 40, seed=5, evaluations=50)
     assert len(seeds) > 3 and found.result.seed == 5 not in seeds
     with ThreadPoolExecutor(3) as pool:
@@ -142,8 +143,20 @@ def test_random_instances_take_the_adaptive_family_only():
         bl.robustness(family, [30])
 
 
+def test_an_attack_waits_for_each_instances_own_corruption():
+    def draw(rng):
+        own = bl.Corrupt(0, rng.uniform(0.1, 20))
+        return bl.Scenario(ENV, bl.policies.UCB(), 200, events=[own])
+
+    family = bl.RandomScenario(draw)
+    study = AttackStudy(family, "regret", "adaptive", 10, 10, 0)
+    attacked = study.attacked((bl.Corrupt(1, 0, "suppress"),))  # it only ends what is in progress
+    spent = attacked.run(replicates=10).corruption["UCB"][:, -1]
+    assert spent == pytest.approx([family.instance(r).events[0].budget for r in range(10)])
+
+
 def test_ctrl_c_keeps_the_best_so_far(monkeypatch):
-    calls, finals = [], Evaluator.finals
+    calls, finals = [], Evaluator.outcomes
 
     def interrupted(self, scenarios, **options):
         calls.append(None)
@@ -151,9 +164,9 @@ def test_ctrl_c_keeps_the_best_so_far(monkeypatch):
             raise KeyboardInterrupt
         return finals(self, scenarios, **options)
 
-    monkeypatch.setattr(Evaluator, "finals", interrupted)
+    monkeypatch.setattr(Evaluator, "outcomes", interrupted)
     clean = SCENARIO.run(replicates=40).final("UCB").mean()
-    with pytest.raises(KeyboardInterrupt, match="Attack on UCB") as caught:
+    with pytest.raises(KeyboardInterrupt, match="Attack on the dynamic regret of UCB") as caught:
         bl.worst_attack(SCENARIO, "UCB", 40, evaluations=60)
     assert caught.value.result.result.final("UCB").mean() > 1.5 * clean
     with pytest.raises(KeyboardInterrupt) as caught:

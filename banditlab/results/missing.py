@@ -1,0 +1,41 @@
+"""What stands in a result for a part that it doesn't have, and says why."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+
+class UnknownHindsight(ValueError):
+    """The parameters that a run was dealt can no longer be found."""
+
+    def __str__(self) -> str:
+        return (
+            "the hindsight regret of this run is unknown: a function that it followed no longer "
+            "returned the parameters that were played. Make the function depend on the round "
+            "alone, or follow an array, and run again"
+        )
+
+
+class UnknownCurves(Mapping[str, Any]):
+    """In place of `hindsight_regret`: it has the labels, and refuses their curves."""
+
+    def __init__(self, labels: Iterable[str]) -> None:
+        self._labels = list(labels)
+
+    def __getitem__(self, label: str) -> NoReturn:
+        raise UnknownHindsight
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+
+class UnrecordedPulls(dict[str, Any]):
+    """In place of `pulls`, where they would not have fitted the record's budget."""
+
+    def __missing__(self, label: str) -> NoReturn:
+        raise KeyError(
+            "pulls were not recorded, as they would take over 128 MiB a policy: pass "
+            'traces=["pulls"], or name fewer rounds, as in record=[horizon]'
+        )
