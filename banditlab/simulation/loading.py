@@ -2,52 +2,30 @@
 
 import dataclasses
 import functools
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import Any
 
 from banditlab._version import __version__
-from banditlab.compiler.notice import notice
-from banditlab.engine.settings import Settings, checked_settings
+from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
 from banditlab.problem import checks
 from banditlab.problem.atomic_write import PathLike
-from banditlab.problem.warn import warn
 from banditlab.results.instances import InstancesResult, from_document
 from banditlab.results.result import Result
 from banditlab.simulation import snapshot, supplied_code
 from banditlab.simulation.agent_files import load_agent
 from banditlab.simulation.saving import MAX_ROUNDS, total_rounds
 from banditlab.simulation.simulation import Simulation, set_first_events, timeline_of
+from banditlab.simulation.stored_run import StoredRun, played_again
 from banditlab.storage.archive import MAX_BYTES, BadFile, Reader, opened
 from banditlab.storage.codec import decode
 
 
-class _UnplayableTimeline:
-    """In place of a timeline: it knows the run's description, and refuses all else."""
-
-    def __init__(self, settings: Settings, result: Result, needs: str) -> None:
-        self.settings, self.events, self.t, self._needs = settings, result.events, result.t, needs
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise ValueError(
-            "This run uses your own code, which no file holds. Its result() is there, but to go on "
-            f"you must pass that code again: bl.load(path, {self._needs})"
-        )
-
-
 class _ReadOnlySimulation(Simulation):
-    """A simulation loaded without the user's own code: it can be read, but not played."""
+    """A simulation around a `StoredRun`: it can be read, but not played."""
 
-    def __init__(self, settings: Settings, result: Result, needs: str) -> None:
-        timeline: Any = _UnplayableTimeline(settings, result, needs)
-        self._adopt(timeline, set())
-        self._result = result
-
-    def result(self, *, points: int | None = None) -> Result:
-        return self._result
+    def __init__(self, stored: Any, first_events: tuple[Event, ...]) -> None:
+        self._adopt(stored, set())
+        self._first_events = first_events
 
 
 def _options(reader: Reader, result: Result) -> tuple[dict[str, Any], tuple[Event, ...]]:
@@ -76,24 +54,9 @@ def _restored(sim: Simulation, reader: Reader) -> bool:
     return True
 
 
-def _replay(sim: Simulation, saved: Result) -> None:
-    if not saved.t:
-        return
-    with notice(f"Playing the {saved.t:,} saved rounds again…"):
-        sim.step(saved.t)
-    now = sim.result(points=1)
-
-    def agrees(label: str) -> bool:
-        new, old = ([one.final(label), one.corruption[label][:, -1]] for one in (now, saved))
-        return np.allclose(new, old, rtol=1e-9, atol=1e-9)
-
-    differing = [label for label in saved.labels if not agrees(label)]
-    if differing:
-        warn(
-            f"played again, the corruption or regret of {', '.join(differing)} differs from what "
-            f"banditlab {saved.version} saved: the code or the platform has changed, or a policy "
-            "draws random numbers of its own. bl.load(path, resume=False) gives the saved result"
-        )
+def _replayed(sim: Simulation, saved: Result, first_events: tuple[Event, ...], asked: bool) -> Any:
+    timeline = played_again(timeline_of(sim), saved, asked=asked)
+    return _ReadOnlySimulation(timeline, first_events) if isinstance(timeline, StoredRun) else sim
 
 
 def _check_options_for_agent(file: str, resumed: bool, unused: dict[str, Any]) -> None:
@@ -126,6 +89,8 @@ def load(
     `resume=False` gives just the saved `Result` of a simulation. `replay=True` plays the rounds
     again from the seed and leaves the saved state unread, as is always done with a file that you
     did not save yourself. Someone else's agent goes on with every index checked.
+    A simulation whose rounds now come out otherwise keeps its saved result and can't go on, unless
+    you asked for `replay=True`. `threads` is as for `Simulation`.
     A file is refused if it was edited, if it would unpack to more than `max_bytes`, or if resuming
     it could take more than `max_rounds` rounds, summed over its policies and replicates.
     An agent takes `policies`, `functions` and `max_bytes` only.
@@ -163,10 +128,15 @@ def load(
             )
         if needs := supplied_code.what_to_pass(env, policies, events):
             settings = checked_settings(env, policies, threads=threads, **options)
-            return _ReadOnlySimulation(settings, result, needs)
+            refusal = (
+                "This run uses your own code, which no file holds. Its result() is there, but to "
+                f"go on you must pass that code again: bl.load(path, {needs})"
+            )
+            stored = StoredRun(settings, result, refusal, has_code=False)
+            return _ReadOnlySimulation(stored, first_events)
 
         sim = Simulation(env, policies, events=events, threads=threads, **options)
         set_first_events(sim, first_events)
         if replay or not _restored(sim, reader):
-            _replay(sim, result)
+            return _replayed(sim, result, first_events, asked=replay)
         return sim

@@ -1,14 +1,18 @@
 """What a pickle needs besides a fork's data, since it holds code by name alone."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
+from banditlab.compatibility import rounds_played
 from banditlab.compiler.arena import Layout
 from banditlab.compiler.user_code import fingerprint
+from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
-from banditlab.engine.timeline import Checkpoint, RunTimeline
+from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
 from banditlab.envs.events import Event
 from banditlab.problem.warn import warn
 from banditlab.simulation.snapshot import code_in, whole_layout
+from banditlab.simulation.stored_run import played_again
 
 
 class Origin(NamedTuple):
@@ -17,12 +21,18 @@ class Origin(NamedTuple):
     layout: str
     code: str | None  # None if it is unreadable
     objects: list[Any]  # plain policies and attackers, which the user may have changed since
+    record: list[tuple[str, str, int]] | None = None  # a recorded row's parts; 0.2.0 wrote none
 
 
 def origin(timeline: RunTimeline) -> Origin:
     layout = whole_layout(timeline)
     objects = [holder.value for _, holder in layout.python_objects]
-    return Origin(layout.fingerprint(), _code(layout), objects)
+    return Origin(layout.fingerprint(), _code(layout), objects, _record(timeline))
+
+
+def _record(timeline: RunTimeline) -> list[tuple[str, str, int]]:
+    pipelines = timeline.compiled_run.pipelines.items()
+    return [(label, name, item.size) for label, one in pipelines for name, item in one.recorded]
 
 
 def _code(layout: Layout) -> str | None:
@@ -32,15 +42,36 @@ def _code(layout: Layout) -> str | None:
         return None
 
 
-def unpickled(
-    settings: Settings, events: tuple[Event, ...], now: Checkpoint, saved: Origin
-) -> RunTimeline:
+def _replayed(timeline: RunTimeline, progress: Progress, record: Any = None) -> Any:
+    """Play a pickled run again on a new timeline, and compare that with the pickle's record."""
+    ours = _record(timeline)
+    if record not in (None, ours) and progress.rows:
+        raise ValueError(
+            "this pickled run's record can't be read, since its policies now publish other "
+            "numbers: define them as they were then"
+        )
+    if progress.rows and progress.rows[0].words.shape[1] != 1 + sum(size for *_, size in ours):
+        warn("an earlier release pickled this run with other traces, so it is played again")
+        timeline.seek(progress.path.t)
+        return timeline
+    start, timeline.now = timeline.now, progress
+    stored = read_out(timeline)
+    timeline.now = start
+    return played_again(timeline, stored)
+
+
+def from_release_0_1(settings: Settings, events: tuple[Event, ...], checkpoint: Any) -> Any:
+    timeline, old = RunTimeline(settings, events), checkpoint[0]
+    path = dataclasses.replace(timeline.now.path, t=rounds_played(checkpoint))
+    rows = tuple(RecordedRound(*row[:5]) for row in old.rows)
+    return _replayed(timeline, Progress(path, rows, history=old.history))
+
+
+def unpickled(settings: Settings, events: tuple[Event, ...], now: Checkpoint, saved: Origin) -> Any:
     timeline = RunTimeline(settings, events)
     layout = whole_layout(timeline)
     if (layout.fingerprint(), _code(layout)) != (saved.layout, saved.code):
-        warn("the code has changed since this run was pickled, so it is played again from round 0")
-        timeline.seek(now.progress.path.t)
-        return timeline
+        return _replayed(timeline, now.progress, saved.record)
     if saved.objects:
         for (_, holder), first in zip(layout.python_objects, saved.objects, strict=True):
             holder.value = first

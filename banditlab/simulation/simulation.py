@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from banditlab.compatibility import rounds_played
 from banditlab.compiler.decorators import Array
 from banditlab.engine.caveats import warn_of_caveats
 from banditlab.engine.preview import Decision, checked_contexts, preview
@@ -21,10 +20,11 @@ from banditlab.policies.policy import Policy
 from banditlab.problem import checks
 from banditlab.problem.warn import warn
 from banditlab.results.result import Result
-from banditlab.simulation.pickling import origin, unpickled
+from banditlab.simulation.pickling import from_release_0_1, origin, unpickled
 from banditlab.simulation.round_cost import round_cost
 from banditlab.simulation.saving import save_simulation
 from banditlab.simulation.script import script
+from banditlab.simulation.stored_run import StoredRun
 from banditlab.storage.archive import PathLike
 
 E = TypeVar("E", bound=Event)
@@ -179,6 +179,8 @@ class Simulation:
                 raise ValueError(f"t is {t}, but only {self.t} rounds have been played: use step")
             self._timeline.seek(int(t))
 
+        if isinstance(self._timeline, StoredRun) and t == 0:
+            self._timeline = self._timeline.at_round_0()
         self._change(seek)
 
     def reset(self) -> None:
@@ -216,6 +218,8 @@ class Simulation:
 
     def result(self, *, points: int | None = None) -> Result:
         """The result so far. `points` thins it to about that many rounds, for drawing."""
+        if isinstance(self._timeline, StoredRun):
+            return self._timeline.result
         with self._lock:
             return read_out(
                 self._timeline, points if points is None else checks.count("points", points)
@@ -283,8 +287,7 @@ class Simulation:
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, tuple):  # from 0.1.0, whose memory no longer fits: play it again
             settings, self._first_events, events, saved, told = state
-            self._adopt(RunTimeline(settings, events), told)
-            self._timeline.seek(rounds_played(saved))
+            self._adopt(from_release_0_1(settings, events, saved), told)
             return
         self._first_events = state["first_events"]
         parts = (state[name] for name in ("settings", "events", "now", "origin"))

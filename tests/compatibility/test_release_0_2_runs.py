@@ -66,7 +66,6 @@ def test_saved_simulations_go_on(run):
     assert_goes_on(loaded(run, "simulation"), run)
 
 
-@pytest.mark.filterwarnings("ignore:the code has changed")
 @pytest.mark.parametrize("run", REGRET_AT_120)
 def test_pickled_simulations_go_on(run):
     assert_goes_on(RELEASE.unpickled(f"{run}.simulation"), run)

@@ -49,7 +49,7 @@ def test_plain_objects_are_pickled_as_the_run_took_them():
     assert (twin.result().final("Fixed")[0], spent(twin)) == pytest.approx((8, 8))
 
 
-def test_a_run_whose_compiled_code_has_changed_is_played_again(monkeypatch):
+def test_a_run_whose_compiled_code_has_changed_keeps_its_result_and_does_not_go_on(monkeypatch):
     sim = bl.Simulation(ENV, Fixed(), events=[bl.Corrupt(0, 99, LowersByGlobal())])
     sim.step(4)
     data = pickle.dumps(sim)
@@ -57,5 +57,28 @@ def test_a_run_whose_compiled_code_has_changed_is_played_again(monkeypatch):
     monkeypatch.setitem(globals(), "LIE", 3.0)
     with pytest.warns(UserWarning, match="played again"):
         twin = pickle.loads(data)
-    twin.step(1)
+    with pytest.raises(ValueError, match="rewind"):
+        twin.step(1)
+    assert (twin.t, spent(twin)) == pytest.approx((4, 4))
+    twin.rewind(0), twin.step(5)
     assert spent(twin) == pytest.approx(15)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_change_that_alters_no_round_lets_the_run_go_on(monkeypatch):
+    sim = bl.Simulation(ENV, Fixed(), events=[bl.Corrupt(4, 99, LowersByGlobal())])
+    sim.step(4)
+    data = pickle.dumps(sim)
+    monkeypatch.setitem(globals(), "LIE", 3.0)
+    twin = pickle.loads(data)
+    twin.step(2)
+    assert (twin.t, spent(twin)) == pytest.approx((6, 6))
+
+
+def test_a_record_that_can_no_longer_be_read_is_not_replaced(monkeypatch):
+    sim = bl.Simulation(ENV, Fixed())
+    sim.step(4)
+    data = pickle.dumps(sim)
+    monkeypatch.setattr(Fixed, "publishes", ["arm"], raising=False)
+    with pytest.raises(ValueError, match="now publish other numbers"):
+        pickle.loads(data)

@@ -34,4 +34,6 @@ def test_a_saved_state_does_not_resume_under_a_changed_function_field(tmp_path, 
     sim.save(tmp_path / "run.npz")
     with pytest.warns(UserWarning, match="played again"):
         loaded = bl.load(tmp_path / "run.npz", policies=[Picker()])
-    assert (sim.result().final("Picker")[0], loaded.result().final("Picker")[0]) == (10, 0)
+    assert loaded.result().final("Picker") == 10
+    loaded.rewind(0), loaded.step(10)
+    assert loaded.result().final("Picker") == 0

@@ -71,12 +71,22 @@ def test_a_snapshot_that_cannot_be_used_is_replayed(path, change):
     assert_identical(again.result(), sim.result())
 
 
-def test_a_replay_that_differs_says_so(path):
+def test_a_replay_that_differs_replaces_the_saved_rounds_only_on_request(path):
     eventful().save(path)
     assert bl.load(path, replay=True).compiled
     repack(path, lambda document: document["run"].update(seed=8))
-    with pytest.warns(UserWarning, match="differs from what banditlab .* saved.*resume=False"):
-        bl.load(path)
+    saved = bl.load(path, resume=False)
+    with pytest.warns(UserWarning, match="differs from what was saved.*replay=True"):
+        kept = bl.load(path)
+    for attempt in (kept.step, lambda: kept.save(path)):
+        with pytest.raises(ValueError, match=r"sim\.rewind\(0\) and sim\.step\(40\)"):
+            attempt()
+    assert_identical(kept.result(), saved)
+    with pytest.warns(UserWarning, match="differs from what was saved.*resume=False"):
+        anew = bl.load(path, replay=True)
+    kept.rewind(0), kept.step(40)
+    assert_identical(kept.result(), anew.result())
+    assert (anew.result().final("UCB") != saved.final("UCB")).all()
 
 
 class Cycle(bl.Policy):
