@@ -47,7 +47,10 @@ def test_pickled_agents_go_on(name):
     assert_goes_on(RELEASE.unpickled(f"agents/{name}"), name)
 
 
-@pytest.mark.parametrize("name", SAVED)
+# Unsigned files compile each policy once more, with its indices checked.
+@pytest.mark.parametrize(
+    "name", [one if one == "UCB" else pytest.param(one, marks=pytest.mark.long) for one in SAVED]
+)
 def test_saved_agents_go_on(name):
     code = {"policies": own.Impatient(bl.policies.LinUCB())} if name == "Impatient" else {}
     assert_goes_on(bl.load(RELEASE.folder / f"agents/{name}.npz", **code), name)
