@@ -64,7 +64,7 @@ def kernel(*, boundscheck: bool | None = None) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, *, boundscheck: bool | None = None) -> Any:
     """Let compiled code call this function. From Python it stays a plain function.
 
-    Indices are checked in users' code unless `boundscheck=False`.
+    Users' indices are checked; `boundscheck=False` spares the reading of single entries.
     """
     if function is None:
         return lambda function: register(_mark(function, boundscheck))
@@ -124,7 +124,7 @@ def state(
     states, lists of like states, or functions. `publishes` names the fields to record as traces;
     naming an inner state, or a list of them, passes on all that it publishes. `delegates` names
     the field of an inner state, whose methods, fields and traces then serve where this one has
-    none. Indices are checked in users' code unless `boundscheck=False`.
+    none. Users' indices are checked; `boundscheck=False` spares the reading of single entries.
     """
     names = (publishes,) if isinstance(publishes, str) else tuple(publishes)
 

@@ -27,9 +27,10 @@ _PLAIN_WORDS = {
         _IN_PLACE + ": to change a number, hold it in a bl.Scalar or bl.Counter, and write "
         r"self.\1\2.value = …"
     ),
-    r"setitem\(readonly array": "This array is read-only, as the turn's and theta are: copy it to "
-    "change it.",
-    r"An array of \w+ can't.* in place": r"\g<0>: make it of floats, or convert with .astype.",
+    r"setitem\(readonly array|NumPy refuses this: .*read-only": "This array is read-only, as the "
+    "turn's and theta are: copy it to change it.",
+    r"Compiled code can't use np\.random.*": r"\g<0>",
+    r"An array of [\w ]+ can't.* in place": r"\g<0>: make it of floats, or convert with .astype.",
     r"attribute '(\w+)' of type Turn\(": r"A turn has no \1. It has t, n_arms, actions, context, "
     "q, propensity, uniform(), integer(n), normal(), normals(n), gamma(shape), beta(a, b), "
     "argmax(values) and sample(probabilities).",
@@ -53,29 +54,24 @@ _PLAIN_WORDS = {
     r"^(.*(?:[( ]Scalar[,)]|(?<!uint64,)[( ]Counter[,)]|(?:Scalar|Counter)$).*)": (
         r"\1\nRead and write a bl.Scalar or bl.Counter through its .value."
     ),
-    r"^(.*)": r"\1\n{plain}",
+    r"^(.*(?:\. (?:Write|Convert|In compiled code) |: use |Index \.flat).*)": r"\1",
+    r"^(.+)": r"\1\n{plain}",
+    r"": "Numba gives no reason: split the line into simpler steps.\n{plain}",
 }
 # A pattern in the reason, and what to write instead. The first that matches is added.
 _INSTEAD = {
-    r"numpy\.random|\.rvs\b": "Draw from the turn: turn.normals(n), turn.gamma(shape), "
-    "turn.beta(a, b), or mean + np.linalg.cholesky(cov) @ turn.normals(d).",
+    r"\.rvs\b": "Draw from the turn: turn.normals(n), turn.gamma(shape), turn.beta(a, b), or "
+    "mean + np.linalg.cholesky(cov) @ turn.normals(d).",
     r"\bexpit\b": "Write 1 / (1 + np.exp(-x)).",
     r"softmax|logsumexp": "Write it out, from w = np.exp(x - x.max()) and w.sum().",
     r"scipy\.linalg": "Use np.linalg's solve, inv, cholesky or eigh.",
     r"scipy": "Write the formula with math or NumPy, or compute it in start.",
-    r"einsum\(": "Write the subscripts out in the call, with a letter for each axis of each "
-    "array. The arrays must be float64 or int64.",
-    r"(concatenate|stack)\(list": "Pass a tuple, (a, b), in place of the list.",
-    r"support \w+\(list": "Pass np.array([…]) in place of the list.",
-    r"keyword arguments when calling Function\(<ufunc|\bout=": "In place of out=x write "
-    "x[:] = …, and in place of where= use np.where.",
-    r"norm\(.*axis=": "With axis=, ord must be 1 or 2, and the axis written out, as in axis=1.",
-    r"(sum|prod|mean|std|var|max|min|any|all)\(.*(axis|keepdims)=": "Write the values out, as in "
-    "axis=1, keepdims=True. The array must have that axis, and dtype= is not supported.",
-    r"axis=": "Leave out axis=, and loop over the rows.",
-    r"\bdiagonal\b": "Write np.diag(A).",
-    r"numpy\.(inner|tensordot)": "Write it with @ or np.einsum.",
-    r"numpy\.tile": "Let it broadcast, as in np.ones((n, 1)) * x.",
+    r"split\b": "Take slices.",
+    r"as_strided": "Use slices, or np.lib.stride_tricks.sliding_window_view.",
+    r"use (map|filter)\b|yield": "Write a list, as in [f(x) for x in values if …].",
+    r"setitem\(Dict": "All values of a dict have one type: begin with 0.0 in place of 0.",
+    r"heapq": "Use np.argmin, np.argsort or sorted.",
+    r"\breversed\b": "Write x[::-1], or range(n - 1, -1, -1).",
 }
 _PLAIN_CLASS = "A plain Python class, without @bl.state, can run any code, more slowly."
 
@@ -124,6 +120,8 @@ def _failing_line(function: Function, error: Exception, text: str) -> int:
 def compile_failure(function: Function, error: Exception) -> str:
     text = _BOILERPLATE.sub("", str(error)).strip()
     reason = " ".join(_END_OF_REASON.split(text)[0].split())
+    if not reason and (inner := re.search(r"\w+Error: (.+)", text)):
+        reason = inner[1]
     reason = reason.removeprefix("- Resolution failure for literal arguments: ")
     for pattern, words in _PLAIN_WORDS.items():
         if found := re.search(pattern, reason):
@@ -133,7 +131,7 @@ def compile_failure(function: Function, error: Exception) -> str:
     said = re.sub(unsupported, "It doesn't support ", said)
     said = re.sub(r"Literal\[\w+\]\((.*?)\)|\b(?:npy|array)_(?=\w+\()|<iv=None>", r"\1", said)
     hints = (hint for pattern, hint in _INSTEAD.items() if re.search(pattern, said))
-    lines = [line[:300] for line in said.replace("{plain}", next(hints, _PLAIN_CLASS)).splitlines()]
+    lines = [line[:400] for line in said.replace("{plain}", next(hints, _PLAIN_CLASS)).splitlines()]
     line = _failing_line(function, error, text)
     where = place(function.__code__.co_filename, line, function.__name__)
     return "\n".join([f"Numba can't compile {where}", *lines])

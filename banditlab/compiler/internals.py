@@ -4,6 +4,7 @@ What only saves time (the inline-only compiler and the disk cache) is left out i
 """
 
 import functools
+import inspect
 import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,15 +12,30 @@ from typing import Any
 import numba
 from llvmlite import binding
 from numba import types
-from numba.core import cgutils, compiler, compiler_lock, registry, typed_passes
+from numba.core import (
+    cgutils,
+    compiler,
+    compiler_lock,
+    errors,
+    registry,
+    typed_passes,
+    untyped_passes,
+)
 from numba.core.extending import _Intrinsic
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
 from banditlab.compiler.bounds import BoundsCompiler
 from banditlab.compiler.libraries import InlineLibrary, entry_library, uses_python
+from banditlab.compiler.releasing import ReleasingLowering
 
 Function = Callable[..., Any]
+UNSEEDED = (
+    "Compiled code can't use np.random or random, whose numbers would ignore the seed. Draw from "
+    "the turn, or from scene.random: turn.uniform(), turn.integer(n), turn.normal(), "
+    "turn.normals(n), turn.gamma(shape), turn.beta(a, b), turn.sample(probabilities), or "
+    "mean + np.linalg.cholesky(cov) @ turn.normals(d)."
+)
 ENTRY_SIGNATURE = types.int64(types.int64, types.int64)
 
 
@@ -40,13 +56,20 @@ def in_python(function: Function, twin: Function) -> None:
     vars(function)["in_python"] = twin
 
 
+def replace_passes(pipeline: Any, others: dict[Any, Any]) -> None:
+    """Put other passes in the place of some of Numba's, or none for None."""
+    passes = [(others.get(step, step), text) for step, text in pipeline.passes]
+    pipeline.passes = [(step, text) for step, text in passes if step]
+    pipeline.finalize()
+
+
 def _inline_only_pipelines(state: Any, stock: list[Any]) -> list[Any]:
     state.library = InlineLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
-    for pipeline in stock:  # the annotations would keep all our work alive
-        pipeline.passes = [
-            one for one in pipeline.passes if one[0] is not typed_passes.AnnotateTypes
-        ]
-        pipeline.finalize()
+    # The annotations would keep all our work alive, and few functions have inner ones.
+    needless = [typed_passes.AnnotateTypes]
+    if not any(map(inspect.iscode, state.func_id.code.co_consts)):
+        needless.append(untyped_passes.InlineClosureLikes)
+    replace_passes(stock[0], dict.fromkeys(needless))
     return stock
 
 
@@ -84,6 +107,10 @@ class InlineOnlyCompiler(BoundsCompiler):
 
     def define_pipelines(self) -> Any:
         stock, flags = super().define_pipelines(), self.state.flags
+        # A user's `except` may catch what a built-in function raises while it holds their array.
+        holds_arrays = any(isinstance(kind, types.Array) for kind in self.state.args)
+        if _users_functions and holds_arrays and not isinstance(self, WatchedCompiler):
+            replace_passes(stock[0], {typed_passes.NativeLowering: ReleasingLowering})
         if flags.no_cpython_wrapper and flags.no_cfunc_wrapper and inline_only_works():
             return _inline_only_pipelines(self.state, stock)
         return stock
@@ -103,17 +130,31 @@ class CheckedEntryCompiler(EntryCompiler):
 
 # Innermost first. Numba wraps an error once for every call above it, which buries its cause.
 failures: list[tuple[Function, Exception]] = []
+_users_functions: list[Function] = []  # those being compiled, under Numba's lock
 
 
 class WatchedCompiler(InlineOnlyCompiler):
     """For users' functions. It notes in `failures` each one that can't be compiled."""
 
     def compile_extra(self, function: Function) -> Any:
+        _users_functions.append(function)
         try:
-            return super().compile_extra(function)
+            compiled = super().compile_extra(function)
+            if _draws_unseeded(compiled.library):
+                raise errors.TypingError(UNSEEDED)
         except Exception as error:
             failures.append((function, error))
             raise
+        finally:
+            _users_functions.pop()
+        return compiled
+
+
+def _draws_unseeded(library: Any) -> bool:
+    """Whether it reaches Numba's generators, as it could through a `@jitclass` or the like."""
+    parts = library._in_calling_order({}) if isinstance(library, InlineLibrary) else [library]
+    modules = (one._final_module for one in parts if not isinstance(one, InlineLibrary))
+    return any(f.name.endswith("_random_state") for module in modules for f in module.functions)
 
 
 def has_overload(function: Function) -> bool:
@@ -148,10 +189,6 @@ def jit_options(jitted: Any) -> dict[str, Any]:
 
 def _declared_signatures(jitted: Any) -> list[Any]:
     return [] if jitted._can_compile else list(jitted.nopython_signatures)
-
-
-def jit_like(jitted: Any, function: Function) -> Any:
-    return numba.jit(function, locals=jitted.locals, **jitted.targetoptions)
 
 
 def copy_signatures(jitted: Any, twin: Any) -> None:

@@ -20,6 +20,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from banditlab.compiler import digest, internals
+from banditlab.compiler.arrays.pipeline import jit
 from banditlab.compiler.decorators import is_built_in, register
 from banditlab.compiler.digest import Hasher, data_parts, release
 from banditlab.compiler.internals import Function
@@ -201,7 +202,7 @@ class _Copier:
         if known := _copies.get(version) or self.made.get(version):
             return known
         if is_jitted(value):
-            twin = internals.jit_like(value, self.copy(value.py_func, None))
+            twin = jit(self.copy(value.py_func, None), locals=value.locals)
             if self.made.setdefault(version, twin) is twin:  # else it calls itself, and is made
                 self.jitted.append((twin, value))
             return self.made[version]

@@ -29,8 +29,6 @@ from banditlab.policies.runner import BadArm
 from banditlab.problem.checks import shown
 from banditlab.problem.turn import NO_ARM, Turn
 
-_UNSEEDED = r"\b(np|numpy)\.random\.|(?<![\w.])random\.\w+\("
-
 
 def _users_states(state: Any) -> list[Any]:
     return [one for one in walk(state) if state_class(type(one)) and not is_built_in(type(one))]
@@ -64,13 +62,6 @@ def doubts(state: Any) -> Iterator[str]:
             yield (
                 f"{type(part.value).__name__} has no @bl.state above it, so it runs as plain "
                 f"Python, slowly.\nSee {definition(type(part.value).select)}"
-            )
-    for method in users_methods(state):
-        if "random" not in method.__code__.co_varnames and (where := first_line(method, _UNSEEDED)):
-            yield (
-                "These random numbers ignore the seed, so the run can't be repeated or rewound: "
-                "use turn.uniform(), .integer(n), .normal(), .normals(n), .gamma(shape) or "
-                f".beta(a, b), or scene.random.\nSee {where}"
             )
 
 

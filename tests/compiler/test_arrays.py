@@ -283,15 +283,14 @@ def test_temporaries_last_as_long_as_they_are_needed_and_no_longer():
     assert after.mi_alloc - before.mi_alloc == after.mi_free - before.mi_free > 0
 
 
-def test_an_array_takes_one_of_more_axes_in_place_only_if_that_is_one_row():
+def test_an_array_takes_in_place_neither_more_axes_nor_another_kind_of_number():
     @numba.njit(pipeline_class=ArrayCompiler)
     def added(x, A):
         x += A
         return x
 
-    assert added(np.ones(2), np.array([[1.0, 2.0]])).tolist() == [2, 3]
-    with pytest.raises(ValueError, match="more axes"):
-        added(np.ones(2), np.eye(2))
+    with pytest.raises(numba.TypingError, match="non-broadcastable output"):
+        added(np.ones(2), np.array([[1.0, 2.0]]))
     with pytest.raises(numba.TypingError, match="booleans can't take integers"):
         added(np.ones(2, bool), np.arange(2))
 

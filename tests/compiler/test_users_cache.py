@@ -33,7 +33,7 @@ class Point(NamedTuple):
 def helper(default=6):
     return 7 + default
 
-@numba.njit(fastmath=False)
+@numba.njit(locals={})
 def jitted():
     return 8
 
@@ -71,7 +71,7 @@ CHANGES = {
     "a helper": ("return 7", "return 6"),
     "a helper's default": ("default=6", "default=5"),
     "a jitted helper": ("return 8", "return 7"),
-    "its options": ("fastmath=False", "fastmath=True"),
+    "its options": ("locals={}", "locals={'unused': numba.float32}"),
     "a closure": ("enclosing(9)", "enclosing(8)"),
     "a library's function": ("math.cos", "math.sin"),
     "an inner state": ("return 10", "return 9"),

@@ -203,9 +203,8 @@ def test_a_slip_in_an_environment_gets_a_short_message_at_its_line(cell, old, ne
 def test_nan_is_traced_to_where_it_is_written(cell):
     source = edited(GREEDY, COUNT, "pass").replace("(reward - self.mean[arm])", "0.0")
     assert_points_at(cell(source + "pulls(Mine(0))").error, source, "self.mean[arm] += 0.0")
-    output = cell(edited(source, CHOOSE, "return np.random.randint(3)") + "pulls(Mine(0))")
+    output = cell(edited(source, CHOOSE, "return turn.integer(3)") + "pulls(Mine(0))")
     assert "State.mean holds NaN by round 1" in output.warned
-    assert "These random numbers ignore the seed" in output.warned
 
 
 @pytest.mark.parametrize(

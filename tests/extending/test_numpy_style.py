@@ -123,11 +123,9 @@ def test_some_slips_are_refused_before_anything_is_compiled(line, words):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("self.b[:] = self.V.max(axis=arm)", "as in axis=1"),
-        ("self.b[:] = np.median(self.V, axis=0)", "loop over the rows"),
-        ("self.b[:] = np.einsum('ijk,k', self.V, self.b)", "a letter for each axis"),
-        ("self.b[0] = np.max([reward, 1.0])", "Pass np.array([…])"),
-        ("np.einsum('ii->i', self.V)[:] = 1", "read-only"),
+        ("self.b[:] = np.median(self.V, axis=2)", "axis 2 is out of bounds"),
+        ("self.b[:] = np.einsum('ijk,k', self.V, self.b)", "too many subscripts"),
+        ("np.diag(self.V)[:] = 1", "read-only"),
         ("self.n += 0.5", "integers"),
         ("self.b += self.b[:2]", "could not be broadcast"),
         ("self.b[:] = np.linalg.solve(0 * self.V, self.b)", "Singular matrix"),

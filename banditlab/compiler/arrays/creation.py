@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from banditlab.compiler.arrays.elementwise import cast
-from banditlab.compiler.arrays.emitter import ONE, ZERO, Emitter, Term, Value
+from banditlab.compiler.arrays.emitter import INDEX, ONE, ZERO, Emitter, Stored, Term, Value
 from banditlab.compiler.arrays.rules import (
     apply_rule,
     array_type,
@@ -21,6 +21,7 @@ from banditlab.compiler.arrays.rules import (
     ndim,
     rule,
 )
+from banditlab.compiler.arrays.scalars import checked, fitted
 
 _PYTHON_TYPES = {float: types.float64, int: types.int64, bool: types.boolean}
 
@@ -42,7 +43,7 @@ def _length(code: Emitter, term: Term) -> Any:
 
 
 def _repeated(code: Emitter, entry: Term, dtype: Any, shape: list[Any]) -> Value:
-    value = code.entry(code.value(entry), [], dtype)
+    value = code.value(fitted(entry, dtype)).at([])
     return Value(dtype, shape, lambda _: value)
 
 
@@ -94,17 +95,25 @@ def _identity(n: Term, /, *, dtype: Term | None = None) -> Term | None:
 
 
 @rule(np.arange)
-def _arange(stop: Term, /) -> Term | None:
+def _arange(first: Term, stop: Term | None = None, /) -> Term | None:
     def emit(code: Emitter) -> Value:
-        n = code.integer(stop)
-        length = code.builder.select(code.builder.icmp_signed("<", n, ZERO), ZERO, n)
-        return Value(types.int64, [length], lambda index: index[0])
+        builder, low = code.builder, code.integer(start)
+        n = builder.sub(code.integer(end), low)
+        length = builder.select(builder.icmp_signed("<", n, ZERO), ZERO, n)
+        return Value(types.int64, [length], lambda index: builder.add(low, index[0]))
 
-    return (
-        Term(array_type(types.int64, 1), emit)
-        if types.unliteral(stop.kind) == types.int64
-        else None
-    )
+    start, end = (first, stop) if stop else (constant(0), first)
+    are_whole = all(types.unliteral(term.kind) == types.int64 for term in (start, end))
+    return Term(array_type(types.int64, 1), emit) if are_whole else None
+
+
+def _view_of(code: Emitter, owner: Term, kind: Any, view: Stored) -> Any:
+    """The view as Numba holds it, with a reference to the memory of the variable `owner`."""
+    view.meminfo = code.context.make_array(owner.kind)(
+        code.context, code.builder, owner.loaded(code)
+    ).meminfo
+    code.context.nrt.incref(code.builder, kind, result := code.to_numba(kind, view))
+    return result
 
 
 @rule(np.diag)
@@ -121,10 +130,31 @@ def _diag(v: Term) -> Term | None:
 
         return Value(x.dtype, x.shape * 2, at, x.reads)
 
-    return Term(array_type(dtype_of(v), 3 - ndim(v)), emit) if is_array(v) and ndim(v) < 3 else None
+    def emit_view(code: Emitter) -> Any:
+        if not v.load:  # of a temporary, which nothing can change
+            return emit(code)
+        x = code.value(v)
+        return _view_of(
+            code,
+            v,
+            kind,
+            code.view(x.dtype, x.data, emit(code).shape, [code.builder.add(*x.strides)]),
+        )
+
+    if not (is_array(v) and ndim(v) < 3):
+        return None
+    if ndim(v) == 1:
+        return Term(array_type(dtype_of(v), 2), emit)
+    kind = types.Array(dtype_of(v), 1, "A", readonly=True)
+    return Term(kind, emit, alone=Term(kind, emit_view))
 
 
-@rule(np.trace)
+@rule(np.diagonal, "diagonal")
+def _diagonal(a: Term, /) -> Term | None:
+    return _diag(a) if ndim(a) == 2 else None
+
+
+@rule(np.trace, "trace")
 def _trace(a: Term) -> Term | None:
     diagonal = _diag(a) if ndim(a) == 2 else None
     return diagonal and apply_rule(np.sum, [diagonal], {})
@@ -157,11 +187,43 @@ def _roll(a: Term, shift: Term, axis: Term | None = None) -> Term | None:
     return Term(array_type(dtype_of(a), ndim(a)), emit)
 
 
-@rule("copy")
+@rule(np.copy, np.array, "copy")
 def _copy(a: Term, /) -> Term | None:
     return (
         Term(array_type(dtype_of(a), ndim(a)), cast(a, dtype_of(a)).emit) if is_array(a) else None
     )
+
+
+@rule(np.reshape, "reshape")
+def _reshape(a: Term, /, *shape: Term) -> Term | None:
+    def emit(code: Emitter) -> Any:
+        builder, array, given = code.builder, code.value(a), [*map(code.integer, lengths)]
+        size, known, unknown = code.product(array.shape), ONE, ZERO
+        are_open = [builder.icmp_signed("<", n, ZERO) for n in given]
+        for n, is_open in zip(given, are_open, strict=True):
+            known = checked("mul", code, known, builder.select(is_open, ONE, n))
+            unknown = builder.add(unknown, builder.zext(is_open, INDEX))
+        rest = builder.sdiv(size, builder.select(code.equal(known, ZERO), ONE, known))
+        new = [builder.select(is_open, rest, n) for n, is_open in zip(given, are_open, strict=True)]
+        most = builder.zext(builder.not_(code.equal(known, ZERO)), INDEX)
+        fits = builder.and_(
+            builder.icmp_signed("<=", unknown, most), code.equal(code.product(new), size)
+        )
+        code.require(fits, "cannot reshape an array into a shape of another size")
+        strides = [code.product(new[k + 1 :]) for k in range(len(new))]
+        return _view_of(code, a, kind, code.view(array.dtype, array.data, new, strides))
+
+    is_tuple = len(shape) == 1 and isinstance(shape[0].kind, types.BaseTuple)
+    lengths = items(shape[0]) if is_tuple else shape
+    if not (is_array(a) and a.kind.layout == "C" and lengths and all(map(is_integer, lengths))):
+        return None
+    kind = a.kind.copy(ndim=len(lengths))
+    return Term(kind, emit, is_opaque=True)
+
+
+@rule(np.ravel, "ravel")
+def _ravel(a: Term, /) -> Term | None:
+    return _reshape(a, constant(-1))
 
 
 @rule("astype")

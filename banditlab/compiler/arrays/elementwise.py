@@ -1,21 +1,16 @@
 """Operators, ufuncs, `np.where` and `np.clip`: functions of entries, with broadcasting."""
 
-import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
-from numba.core import cgutils
 from numba.np import numpy_support, ufunc_db
 
-from banditlab.compiler.arrays.emitter import INDEX, ONE, Emitter, Term, Value, number
+from banditlab.compiler.arrays.emitter import Emitter, Term, Value, number
 from banditlab.compiler.arrays.rules import (
-    RULES,
-    USUAL,
-    are_usual,
     array_type,
+    constant,
     dtype_of,
     literal,
     ndim,
@@ -34,8 +29,10 @@ ARITHMETIC = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
 }
-_OTHER_OPERATORS = {
+OPERATORS = ARITHMETIC | {
     "lt": np.less,
     "le": np.less_equal,
     "gt": np.greater,
@@ -43,13 +40,21 @@ _OTHER_OPERATORS = {
     "eq": np.equal,
     "ne": np.not_equal,
     "neg": np.negative,
+    "pos": np.positive,
+    "abs": np.absolute,
     "invert": np.invert,
 }
-_OTHER_UFUNCS = """absolute fabs sign square sqrt exp exp2 expm1 log log2 log10 log1p logaddexp sin
-    cos tan tanh arctan floor ceil maximum minimum fmax fmin isnan isinf isfinite logical_and
-    logical_or logical_not""".split()  # noqa: SIM905
+UFUNCS = {
+    *OPERATORS.values(),
+    *(
+        getattr(np, name)
+        for name in """fabs sign square sqrt exp exp2 expm1 log log2 log10 log1p logaddexp sin cos
+        tan sinh cosh tanh arcsin arccos arctan arcsinh arctanh arctan2 hypot copysign floor ceil
+        rint trunc maximum minimum fmax fmin isnan isinf isfinite logical_and logical_or
+        logical_xor logical_not""".split()  # noqa: SIM905
+    ),
+}
 _NEGATIVE_POWER = "an integer can't be raised to a negative integer: write 2.0 ** -k for 2 ** -k"
-_LARGE_POWER = "this power of an integer doesn't fit in 64 bits: write float(t) ** k for t ** k"
 
 
 def entrywise(dtype: Any, terms: Sequence[Term], formula: Callable[..., Any], inputs: Any) -> Term:
@@ -66,6 +71,8 @@ def entrywise(dtype: Any, terms: Sequence[Term], formula: Callable[..., Any], in
             pairs = zip(values, inputs, strict=True)
             return formula(code, *(code.entry(value, index, kind) for value, kind in pairs))
 
+        if not shape:
+            return number(dtype, at([]))
         reads = [array for value in values for array in value.reads]
         return Value(
             dtype, shape, at, reads, [flag for value in values for flag in value.stretched]
@@ -83,43 +90,45 @@ def on_entries(ufunc: np.ufunc, dtypes: Sequence[Any]) -> tuple[Any, Callable[..
     except TypeError:
         return None
     name = f"{''.join(dtype.char for dtype in inputs)}->{output.char}"
-    if output == np.float16 or not (emit := ufunc_db.get_ufunc_info(ufunc).get(name)):
+    if ufunc is np.power and output.kind in "iu" and output != np.int64:
+        return None
+    if (
+        len(set(inputs)) > 1
+        or np.float16 in (output, *inputs)
+        or not (emit := ufunc_db.get_ufunc_info(ufunc).get(name))
+    ):
         return None
     signature = from_dtype(output)(*map(from_dtype, inputs))
 
     def formula(code: Emitter, *entries: Any) -> Any:
-        if ufunc is np.power and output.kind == "i":
-            _check_exponent(code, *entries)
-        return emit(code.context, code.builder, signature, entries)
+        if ufunc is np.power and output.kind == "i":  # Numba would round the fraction to 0
+            code.require(
+                code.builder.icmp_signed(">=", entries[1], entries[1].type(0)), _NEGATIVE_POWER
+            )
+        if ufunc in (np.left_shift, np.right_shift):
+            return _shifted(code, ufunc, output, *entries)
+        result = emit(code.context, code.builder, signature, entries)
+        if ufunc is np.floor_divide and output.kind == "f":  # Numba lets an infinity through
+            builder, (x, y) = code.builder, entries
+            is_lost = builder.and_(
+                builder.fcmp_unordered("uno", builder.fsub(x, x), x),
+                builder.fcmp_ordered("!=", y, y.type(0)),
+            )
+            return builder.select(is_lost, x.type(np.nan), result)
+        return result
 
     return signature, formula
 
 
-def _check_exponent(code: Emitter, base: Any, exponent: Any) -> None:
-    """Numba would round the fraction to 0."""
-    builder = code.builder
-    is_unit = builder.or_(*(code.equal(base, base.type(unit)) for unit in (1, -1)))
-    is_natural = builder.icmp_signed(">=", exponent, exponent.type(0))
-    code.require(builder.or_(is_natural, is_unit), _NEGATIVE_POWER)
-
-
-def _integer_power(base: Term, exponent: Term) -> Term:
-    """Of two numbers. Python's result may be a fraction or huge, and Numba's is then wrong."""
-
-    def emit(code: Emitter) -> Value:
-        builder, x, k = code.builder, code.integer(base), code.integer(exponent)
-        _check_exponent(code, x, k)
-        # Only 0, 1 and −1 survive 64 steps, and for them only the parity of the rest counts.
-        most = builder.add(INDEX(64), builder.and_(k, ONE))
-        power = code.variable(ONE)
-        with code.loop(builder.select(builder.icmp_unsigned("<", k, most), k, most)):
-            step = builder.smul_with_overflow(builder.load(power), x)
-            product, overflows = cgutils.unpack_tuple(builder, step, 2)
-            code.require(builder.not_(overflows), _LARGE_POWER, OverflowError)
-            builder.store(product, power)
-        return number(types.int64, builder.load(power))
-
-    return Term(types.int64, emit)
+def _shifted(code: Emitter, ufunc: np.ufunc, dtype: Any, x: Any, count: Any) -> Any:
+    """NumPy shifts every bit out where the processor would take the count modulo the width."""
+    builder, last = code.builder, count.type(8 * dtype.itemsize - 1)
+    is_short = builder.icmp_unsigned("<=", count, last)
+    count = builder.select(is_short, count, last)
+    if ufunc is np.right_shift and dtype.kind == "i":
+        return builder.ashr(x, count)
+    shift = builder.shl if ufunc is np.left_shift else builder.lshr
+    return builder.select(is_short, shift(x, count), x.type(0))
 
 
 def mapped(ufunc: np.ufunc, *terms: Term) -> Any:
@@ -135,19 +144,37 @@ def cast(term: Term, dtype: Any) -> Term:
 
 
 def ufunc_rule(ufunc: np.ufunc, /, *terms: Term) -> Term | None:
-    if ufunc is np.power and [types.unliteral(term.kind) for term in terms] == [types.int64] * 2:
-        return _integer_power(*terms)
-    if len(terms) != ufunc.nin or not are_usual(*terms) or not any(map(ndim, terms)):
+    if len(terms) != ufunc.nin or not all(map(dtype_of, terms)):
         return None
     if ufunc is np.power and literal(terms[1]) == 2 and dtype_of(terms[0]) == types.float64:
         ufunc, terms = np.square, terms[:1]
-    term = mapped(ufunc, *terms)
-    return term if term and dtype_of(term) in USUAL else None
+    result: Term | None = mapped(ufunc, *terms)
+    if result and ufunc is np.power and ndim(terms[0]) > ndim(terms[1]) == 0:
+        return _power_of_array(result, *terms)
+    return result
 
 
-@rule(np.where)
-def _where(condition: Term, x: Term, y: Term, /) -> Term | None:
-    if not are_usual(condition, x, y) or not any(map(ndim, (condition, x, y))):
+def _power_of_array(power: Term, x: Term, exponent: Term) -> Term:
+    """NumPy takes `x ** 0.5` as a square root, which is faster and is NaN at −∞."""
+
+    def formula(code: Emitter, entry: Any, k: Any) -> Any:
+        result = code.variable(entry)
+        with code.builder.if_else(code.builder.fcmp_ordered("==", k, k.type(0.5))) as (half, other):
+            with half:
+                code.builder.store(root(code, entry), result)
+            with other:
+                code.builder.store(general(code, entry, k), result)
+        return code.builder.load(result)
+
+    dtype = dtype_of(power)
+    if not isinstance(dtype, types.Float):
+        return power
+    root, general = (on_entries(f, [dtype] * f.nin)[1] for f in (np.sqrt, np.power))  # type: ignore[index]
+    return entrywise(dtype, [x, exponent], formula, [dtype, dtype])
+
+
+def where(condition: Term, x: Term, y: Term, /) -> Term | None:
+    if not all(map(dtype_of, (condition, x, y))):
         return None
     dtype = from_dtype(np.result_type(numpy_dtype(x), numpy_dtype(y)))
     inputs = [types.boolean, dtype, dtype]
@@ -169,15 +196,17 @@ def _clip(
     given = {
         ufunc: limit for ufunc, limit in limits.items() if limit and literal(limit) is not None
     }
-    if not given or not are_usual(a, *given.values()):
+    if not given or not all(map(dtype_of, (a, *given.values()))):
         return None
     for ufunc, limit in given.items():
         a = mapped(ufunc, a, limit)
     return a
 
 
-for _name, _ufunc in (ARITHMETIC | _OTHER_OPERATORS).items():
-    rule(_ufunc, getattr(operator, f"__{_name}__"))(functools.partial(ufunc_rule, _ufunc))
-for _ufunc in (getattr(np, name) for name in _OTHER_UFUNCS):
-    rule(_ufunc)(functools.partial(ufunc_rule, _ufunc))
-RULES[abs] = RULES[np.absolute]
+@rule(np.round, np.around, "round")
+def _round(a: Term, /, decimals: Term | None = None) -> Term | None:
+    digits = literal(decimals, 0)
+    if dtype_of(a) != types.float64 or digits not in range(16):
+        return None
+    scale = constant(10.0**digits)
+    return mapped(np.divide, mapped(np.rint, mapped(np.multiply, a, scale)), scale)  # type: ignore[no-any-return]

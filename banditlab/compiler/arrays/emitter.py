@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,7 +50,14 @@ class Term:
 
     kind: Any
     emit: Callable[["Emitter"], Any]
-    load: Callable[[], Any] | None = None  # of a variable: Numba's own form of it
+    load: Callable[["Emitter"], Any] | None = None  # of a variable: Numba's own form of it
+    # It may write to its arguments or give a view of them, so nothing is merged with it.
+    is_opaque: bool = False
+    alone: "Term | None" = None  # what serves in its place where its result is kept in a variable
+
+    def loaded(self, code: "Emitter") -> Any:
+        assert self.load
+        return self.load(code)
 
 
 def number(dtype: Any, value: Any) -> Value:
@@ -74,7 +82,24 @@ class Emitter:
         return self.entry(self.value(term), [], types.int64)
 
     def entry(self, value: Value, index: Sequence[Any], dtype: Any) -> Any:
-        return self.context.cast(self.builder, value.at(index), value.dtype, dtype)
+        return self.cast(value.at(index), value.dtype, dtype)
+
+    def cast(self, x: Any, own: Any, dtype: Any) -> Any:
+        if isinstance(own, types.Float) and isinstance(dtype, types.Integer):
+            # Python raises here, and what NumPy gives depends on the processor.
+            builder, x, own = self.builder, self.cast(x, own, types.float64), types.float64
+            low = builder.fcmp_ordered(
+                ">",
+                x,
+                x.type(
+                    math.nextafter(dtype.minval, -math.inf)
+                    if dtype == types.int64
+                    else dtype.minval - 1
+                ),
+            )
+            fits = builder.and_(low, builder.fcmp_ordered("<", x, x.type(dtype.maxval + 1)))
+            self.require(fits, f"NaN, an infinity or a number this large can't become an {dtype}")
+        return self.context.cast(self.builder, x, own, dtype)
 
     def equal(self, a: Any, b: Any) -> Any:
         return self.builder.icmp_signed("==", a, b)
@@ -82,9 +107,12 @@ class Emitter:
     def product(self, lengths: Sequence[Any]) -> Any:
         return functools.reduce(self.builder.mul, lengths, ONE)
 
-    def require(self, holds: Any, message: str, error: type[Exception] = ValueError) -> None:
+    def require(self, holds: Any, message: str | None, error: type[Exception] = ValueError) -> None:
         with cgutils.if_unlikely(self.builder, self.builder.not_(holds)):
-            self.context.call_conv.return_user_exc(self.builder, error, (message,))
+            self.release()
+            self.context.call_conv.return_user_exc(
+                self.builder, error, (message,) if message else ()
+            )
 
     def variable(self, initial: Any) -> Any:
         pointer = cgutils.alloca_once(self.builder, initial.type)
@@ -280,8 +308,8 @@ class Emitter:
         self.temporaries.append(array)
         return array
 
-    def release(self) -> None:
-        for array in self.temporaries:
+    def release(self, arrays: list[Stored] | None = None) -> None:
+        for array in arrays or self.temporaries:
             with cgutils.if_unlikely(
                 self.builder, cgutils.is_not_null(self.builder, array.meminfo)
             ):

@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import register_jitable
 
 from banditlab.compiler.arrays.emitter import INDEX, ONE, ZERO, Emitter, Stored, Term, Value, number
-from banditlab.compiler.arrays.rules import are_usual, array_type, ndim, rule
-from banditlab.compiler.internals import InlineOnlyCompiler
+from banditlab.compiler.arrays.rules import are_usual, array_type, compiled, ndim, rule
 
 _REAL, _MATRIX, _DOUBLE = types.float64, types.float64[:, ::1], ir.DoubleType()
 _LANES = 4
-_compiled = register_jitable(
-    error_model="numpy", boundscheck=False, no_cfunc_wrapper=True, pipeline_class=InlineOnlyCompiler
-)
 
 
 def _clear_column(
@@ -78,7 +73,7 @@ def _substitute(code: Emitter, work: Stored, start: Any) -> None:
         _clear_column(code, work, p, (ZERO, p), start, _DOUBLE(1))
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _factor(L: Any) -> bool:
     """Turn a matrix's lower triangle into its Cholesky factor, if it is positive definite."""
     for j in range(len(L)):
@@ -88,7 +83,7 @@ def _factor(L: Any) -> bool:
                 rest -= L[i, k] * L[j, k]
             if i > j:
                 L[i, j], L[j, i] = rest / L[j, j], 0.0
-            elif rest > 0:
+            elif not rest <= 0:  # as in NumPy, NaN is passed on
                 L[j, j] = math.sqrt(rest)
             else:
                 return False
@@ -173,7 +168,7 @@ def _solve(a: Term, b: Term) -> Term | None:
     return Term(array_type(_REAL, ndim(a) - 1 if ndim(b) == 1 else max(ndim(a), ndim(b))), emit)
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _sign_and_logarithm(U: Any, sign: float) -> tuple[float, float]:
     if sign == 0:
         return 0.0, -math.inf

@@ -3,32 +3,56 @@
 from typing import Any
 
 from numba import types
-from numba.core import compiler_machinery, lowering, typed_passes
+from numba.core import compiler_machinery, ir, typed_passes
 
-from banditlab.compiler.arrays.emitter import Emitter, Value
+from banditlab.compiler.arrays.emitter import Emitter, Term, Value
+from banditlab.compiler.arrays.guards import guard
+from banditlab.compiler.releasing import ReleasingLower
 
 OPERATION = "banditlab_arrays"
 
 
-class _Lower(lowering.Lower):  # type: ignore[misc]
+def _result(code: Emitter, term: Term) -> Any:
+    """The term's value as Numba holds it, with a reference of its own."""
+    result = code.value(term)
+    if term.load:  # it has changed an array in place, and gives that array
+        code.context.nrt.incref(code.builder, term.kind, result := term.load(code))
+    elif isinstance(result, Value) and result.shape:
+        result = code.copy(result, term.kind.layout, heap=True)
+        code.temporaries.remove(result)
+        result = code.to_numba(term.kind, result)
+    elif isinstance(result, Value):
+        result = result.at([])
+    elif result is None:
+        result = code.context.get_dummy_value()
+    code.release()
+    return result
+
+
+class _Lower(ReleasingLower):
+    def init(self) -> None:
+        super().init()
+        self._checks_reads = self.context.enable_boundscheck
+        self.context.enable_boundscheck = True
+
+    def lower_assign(self, kind: Any, statement: Any) -> Any:
+        # `boundscheck=False` spares only the reading of a number: a view may be written to.
+        is_read = isinstance(statement.value, ir.Expr) and "getitem" in statement.value.op
+        spared = is_read and not self._checks_reads and not isinstance(kind, types.Array)
+        self.context.enable_boundscheck = not spared
+        value = super().lower_assign(kind, statement)
+        self.context.enable_boundscheck = True
+        return value
+
     def lower_expr(self, kind: Any, expression: Any) -> Any:
         if expression.op != OPERATION:
             return super().lower_expr(kind, expression)
-        context, builder = self.context, self.builder
-        code, term = Emitter(context, builder), expression.build(self)
-        result = code.value(term)
-        if term.load:  # it has changed an array in place, and gives that array
-            context.nrt.incref(builder, term.kind, result := term.load())
-        elif isinstance(term.kind, types.Array):
-            result = code.copy(result, term.kind.layout, heap=True)
-            code.temporaries.remove(result)
-            result = code.to_numba(term.kind, result)
-        elif isinstance(result, Value):
-            result = result.at([])
-        elif result is None:
-            result = context.get_dummy_value()
-        code.release()
-        return context.cast(builder, result, term.kind, kind)
+        term = expression.build(self)
+        result = _result(Emitter(self.context, self.builder), term.alone or term)
+        return self.context.cast(self.builder, result, term.kind, kind)
+
+    def guard(self, statement: Any) -> None:
+        guard(self, statement)
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)

@@ -1,233 +1,162 @@
-"""The compiler for users' functions: Numba's own, with the rules applied in two of its steps.
+"""The compiler for users' functions: Numba's own, with some of its steps changed.
 
-While types are inferred, a call that a rule accepts gets the rule's type, so Numba never compiles
-its own version. Afterwards each such call becomes an expression that we lower ourselves, and a
-result that only the next such call reads is merged into it.
+While types are inferred, a call that we make gets our type, so Numba never compiles its own
+version. Afterwards `rewriting.py` replaces those calls and vets the others.
 """
 
+import contextlib
 import functools
-import math
 import operator
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
+import numba
 from numba import types
-from numba.core import compiler_machinery, ir, ir_utils, typed_passes
+from numba.core import compiler_machinery, errors, ir_utils, typed_passes, untyped_passes
 from numba.core.typing import signature, templates
+from numba.np.numpy_support import as_dtype
 
-from banditlab.compiler.arrays import creation, factorisations, indexing, products, reductions
+from banditlab.compiler.arrays import preparing, vetting
+from banditlab.compiler.arrays.allowed import BY_NUMPY, FUNCTIONS, term_for
 from banditlab.compiler.arrays.emitter import Term
-from banditlab.compiler.arrays.lowering import OPERATION, Lowering
-from banditlab.compiler.arrays.rules import RULES, WRITERS, apply_rule, items
-from banditlab.compiler.arrays.statements import refuse_early, refuse_rebinding, stores_a_view_back
-from banditlab.compiler.internals import Function, WatchedCompiler, failures
+from banditlab.compiler.arrays.lowering import Lowering
+from banditlab.compiler.arrays.origins import Origins
+from banditlab.compiler.arrays.rewriting import Rewriter
+from banditlab.compiler.arrays.rules import DTYPES, RULES, USUAL
+from banditlab.compiler.arrays.statements import early_statements, refuse_rebindings, statements_of
+from banditlab.compiler.internals import Function, WatchedCompiler, failures, replace_passes
 from banditlab.compiler.methods import state_class
-
-_RULE_MODULES = creation, factorisations, indexing, products, reductions  # importing enters them
-_PURE_OPERATIONS = ("getattr", "getitem", "static_getitem", "build_tuple", "binop", "unary")
-_PURE_FUNCTIONS = (len, slice, int, float, min, max, abs, math.sqrt, math.log, math.exp)
 
 
 @functools.cache
-def _function_type(function: Any) -> Any:
-    """A type for a function that Numba doesn't know, which only users' compiled code sees."""
-    members = {"key": function, "generic": lambda *_: None}
-    return types.Function(type("Unknown", (templates.AbstractTemplate,), members))
+def _template(key: Any) -> Any:
+    """For a function or method that Numba doesn't know. Only users' compiled code sees it."""
+    return type("Unknown", (templates.AbstractTemplate,), {"key": key, "generic": lambda *_: None})
 
 
 def _typed(kind: Any) -> Term:
-    return Term(kind, lambda _: None)
+    return Term(
+        kind.type if isinstance(kind, types.Optional) else kind, lambda _: None, lambda _: None
+    )
 
 
 class _Typing:
-    """Numba's typing context, but that the rules are asked first."""
+    """Numba's typing context, but that we are asked first."""
 
     def __init__(self, context: Any) -> None:
         self._context = context
-        self.methods: dict[Any, str] = {}  # the name of each array method met, by its type
+        self.methods: dict[Any, str] = {}  # the name of each method that we may make, by its type
+        self.names: dict[Any, str] = {}  # that of every other method
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
 
     def function_of(self, callee: Any) -> Any:
-        """The key that a callee may have in `RULES`."""
+        """The key that a callee may have in our tables."""
         if isinstance(callee, types.Function):
             return callee.typing_key
+        if isinstance(callee, types.NumberClass):
+            return as_dtype(callee.dtype).type
         return self.methods.get(callee) if isinstance(callee, types.Type | str) else callee
 
+    def may_take(self, function: Any, kinds: Sequence[Any]) -> bool:
+        """Operators on None, and on objects of the user's or ours, are theirs and Numba's."""
+        if function in (operator.eq, operator.ne) and any(
+            isinstance(kind, types.Optional) for kind in kinds
+        ):
+            return any(isinstance(_typed(kind).kind, types.Array) for kind in kinds)
+        if function in (bool, operator.not_) and kinds and isinstance(kinds[0], types.Optional):
+            return isinstance(kinds[0].type, types.Array)
+        return function in RULES or function in BY_NUMPY
+
     def resolve_value_type(self, value: Any) -> Any:
-        if value is np.einsum or value is np.matmul:
-            return _function_type(value)
-        return self._context.resolve_value_type(value)
+        try:
+            return self._context.resolve_value_type(value)
+        except (ValueError, errors.TypingError):
+            if isinstance(value, Hashable) and (value in FUNCTIONS or value in RULES):
+                return types.Function(_template(value))
+            raise
 
     def resolve_getattr(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, types.Module) and name in ("einsum", "matmul"):
-            return self.resolve_value_type(getattr(owner.pymod, name))
-        found = self._context.resolve_getattr(owner, name)
-        if isinstance(owner, types.Array) and isinstance(found, types.BoundFunction):
+        plain = _typed(owner).kind
+        if isinstance(plain, types.Array) and name in BY_NUMPY:
+            found = self._context.resolve_getattr(plain, name)
+            found = found or types.BoundFunction(_template(name), plain)
             self.methods[found] = name
+            return found
+        value = getattr(owner.pymod, name, None) if isinstance(owner, types.Module) else None
+        if callable(value) and isinstance(value, Hashable) and value in FUNCTIONS:
+            return self.resolve_value_type(value)
+        found = self._context.resolve_getattr(owner, name)
+        if isinstance(owner, types.List) and name == "sort":
+            self.methods[found] = "list.sort"
+        elif isinstance(found, types.BoundFunction):
+            self.names[found] = name
         return found
 
+    def _signature(self, function: Any, given: Any, args: Any, keywords: Any) -> Any:
+        if not self.may_take(function, given):
+            return None
+        named = {name: _typed(kind) for name, kind in dict(keywords).items()}
+        term = term_for(function, [*map(_typed, given)], named)
+        return term and signature(term.kind, *args)
+
     def resolve_function_type(self, callee: Any, args: Any, keywords: Any) -> Any:
-        if (function := self.function_of(callee)) in RULES:
-            given = [callee.this, *args] if isinstance(function, str) else args
-            named = {name: _typed(kind) for name, kind in dict(keywords).items()}
-            if term := apply_rule(function, [*map(_typed, given)], named):
-                return signature(term.kind, *args)
-        return self._context.resolve_function_type(callee, args, keywords)
+        function = self.function_of(callee)
+        if function in (range, numba.prange):  # Python's counts in its own integers
+            args = [types.int64 if isinstance(kind, types.Integer) else kind for kind in args]
+        given = [callee.this, *args] if isinstance(function, str) else args
+        ours = self._signature(function, given, args, keywords)
+        return ours or self._context.resolve_function_type(callee, args, keywords)
 
     def resolve_setitem(self, *args: Any) -> Any:
-        if apply_rule(operator.setitem, [*map(_typed, args)], {}):
-            return signature(types.none, *args)
-        return self._context.resolve_setitem(*args)
+        return self._signature(operator.setitem, args, args, {}) or self._context.resolve_setitem(
+            *args
+        )
 
 
-@dataclass
-class _Call:
-    function: Any
-    args: list[Any]  # variables
-    keywords: dict[str, Any]
-    starred: Any = None
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _InlineClosures(untyped_passes.InlineClosureLikes):  # type: ignore[misc]
+    _name = "banditlab_inline_closures"
 
-
-@dataclass
-class _Tree:
-    """An expression, the variables that it reads, and the statements that it stands for."""
-
-    build: Callable[[Any], Any]  # its `Term`, given Numba's lowerer
-    variables: list[Any]
-    statements: list[Any]
-
-
-class _Rewriter:
-    def __init__(self, state: Any, own: list[Any]) -> None:
-        """`own` holds the statements that the rules have typed, which inlined code lacks."""
-        self._function, self._kinds, self._typing = state.func_ir, state.typemap, state.array_typing
-        self._own = set(map(id, own))
-        statements = [one for block in self._function.blocks.values() for one in block.body]
-        self._mentions = Counter(v.name for one in statements for v in one.list_vars())
-
-    def rewrite(self) -> None:
-        for block in self._function.blocks.values():
-            block.body = [one for one in block.body if not self._is_needless(one)]
-        for block in self._function.blocks.values():
-            self._rewrite_block(block)
-        self._function._definitions = ir_utils.build_definitions(self._function.blocks)
-
-    def _is_needless(self, statement: Any) -> bool:
-        """Whether this is what ends `self.V += x` or `V[:] += x`. It refuses to rebind a field."""
-        if not isinstance(statement, ir.SetAttr):
-            return stores_a_view_back(self._function, self._kinds, statement)
-        owner, name = self._kinds[statement.target.name], statement.attr
-        if not hasattr(getattr(owner, "instance_class", None), "_fields"):
-            return False
-        refuse_rebinding(self._function, statement, self._typing.resolve_getattr(owner, name))
+    def run_pass(self, state: Any) -> bool:
+        preparing.inline_closures(state.func_ir, state.flags.auto_parallel)
         return True
 
-    def _call_in(self, statement: Any) -> _Call | None:
-        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
-            index = getattr(statement, "index_var", statement.index)
-            return _Call(operator.setitem, [statement.target, index, statement.value], {})
-        value = statement.value if isinstance(statement, ir.Assign) else None
-        operation = value.op if isinstance(value, ir.Expr) else None
-        if value is None or operation is None:
-            return None
-        if operation in ("binop", "inplace_binop"):
-            return _Call(value.fn, [value.lhs, value.rhs], {})
-        if operation == "unary":
-            return _Call(value.fn, [value.value], {})
-        if operation == "getitem" or (operation == "static_getitem" and value.index_var):
-            index = value.index if operation == "getitem" else value.index_var
-            return _Call(operator.getitem, [value.value, index], {})
-        if operation != "call":
-            return None
-        function = self._typing.function_of(self._kinds[value.func.name])
-        owner = [value.func] if isinstance(function, str) else []
-        return _Call(function, [*owner, *value.args], dict(value.kws), value.vararg)
 
-    def _leaf(self, variable: Any) -> _Tree:
-        kind = self._kinds[variable.name]
-        kind = kind.this if kind in self._typing.methods else kind  # a method is held as its array
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Prepare(untyped_passes.ReconstructSSA):  # type: ignore[misc]
+    _name = "banditlab_prepare"
 
-        def build(lowerer: Any) -> Term:
-            def load() -> Any:
-                return lowerer.loadvar(variable.name)
-
-            return Term(kind, lambda code: code.from_numba(kind, load()), load)
-
-        return _Tree(build, [variable], [])
-
-    def _tree(self, call: _Call, waiting: dict[str, _Tree]) -> _Tree | None:
-        """The call with the waiting expressions that it reads, if a rule accepts it."""
-        if call.function not in RULES:
-            return None
-        args = [waiting.get(one.name) or self._leaf(one) for one in call.args]
-        if call.function in WRITERS:
-            args[0] = self._leaf(call.args[0])
-        named = {
-            key: waiting.get(one.name) or self._leaf(one) for key, one in call.keywords.items()
-        }
-        starred = [self._leaf(call.starred)] if call.starred else []
-
-        def build(lowerer: Any) -> Term | None:
-            terms = [tree.build(lowerer) for tree in args]
-            terms += [item for tree in starred for item in items(tree.build(lowerer))]
-            return apply_rule(call.function, terms, {k: v.build(lowerer) for k, v in named.items()})
-
-        parts = [*args, *named.values(), *starred]
-        variables = [variable for tree in parts for variable in tree.variables]
-        statements = [statement for tree in parts for statement in tree.statements]
-        return _Tree(build, variables, statements) if build(None) else None
-
-    def _rewrite_block(self, block: Any) -> None:
-        waiting: dict[str, _Tree] = {}  # arrays that can still be computed where they are read
-        merged: set[int] = set()
-        for position, statement in enumerate(block.body):
-            call = self._call_in(statement)
-            tree = self._tree(call, waiting) if call and id(statement) in self._own else None
-            if call and tree:
-                merged.update(map(id, tree.statements))
-                statement = block.body[position] = self._replacement(statement, tree, block.scope)
-            if not (_is_pure(statement, call) or (call and tree and call.function not in WRITERS)):
-                waiting.clear()
-                continue
-            name, value = statement.target.name, statement.value
-            waiting = {
-                key: one
-                for key, one in waiting.items()
-                if all(v.name != name for v in one.variables)
-            }
-            if tree and tree.build(None).kind != self._kinds[name]:
-                continue
-            if self._kinds[name] in self._typing.methods and getattr(value, "op", "") == "getattr":
-                tree = waiting.get(value.value.name)
-            elif not isinstance(self._kinds[name], types.Array):
-                continue
-            if tree and self._mentions[name] == 2:  # where it is assigned, and one use
-                waiting[name] = _Tree(tree.build, tree.variables, [*tree.statements, statement])
-        block.body = [statement for statement in block.body if id(statement) not in merged]
-
-    def _replacement(self, statement: Any, tree: _Tree, scope: Any) -> Any:
-        target = statement.target
-        if not isinstance(statement, ir.Assign):
-            target = scope.redefine("$assigned", statement.loc)
-            self._kinds[target.name] = types.none
-        value = ir.Expr(OPERATION, statement.loc, args=tree.variables, build=tree.build)
-        return ir.Assign(value, target, statement.loc)
+    def run_pass(self, state: Any) -> Any:
+        preparing.compile_lambdas(state.func_ir, jit)
+        preparing.check_assignments(state.func_ir)
+        preparing.index_flat(state.func_ir)
+        return super().run_pass(state)
 
 
-def _is_pure(statement: Any, call: _Call | None) -> bool:
-    """Whether the statement is sure to change no array."""
-    if not isinstance(statement, ir.Assign):
-        return False
-    if not isinstance(statement.value, ir.Expr):
-        return not isinstance(statement.value, ir.Yield)
-    if call and isinstance(call.function, np.ufunc):
-        return len(call.args) == call.function.nin and not call.keywords and not call.starred
-    return statement.value.op in _PURE_OPERATIONS or bool(call and call.function in _PURE_FUNCTIONS)
+@contextlib.contextmanager
+def _our_typing(state: Any) -> Iterator[None]:
+    numbas = state.typingctx
+    state.typingctx = state.array_typing = _Typing(numbas)
+    try:
+        yield
+    finally:
+        state.typingctx = numbas
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _ResolveIsinstance(untyped_passes.LiteralPropagationSubPipelinePass):  # type: ignore[misc]
+    _name = "banditlab_resolve_isinstance"
+
+    def run_pass(self, state: Any) -> Any:
+        with _our_typing(state):
+            return super().run_pass(state)
+
+
+def _has_small_dtypes(kinds: Any) -> bool:
+    dtypes = {getattr(kind, "dtype", kind) for kind in kinds.values()}
+    return any(dtype in DTYPES and dtype not in USUAL for dtype in dtypes)
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -235,12 +164,32 @@ class _InferTypes(typed_passes.NopythonTypeInference):  # type: ignore[misc]
     _name = "banditlab_infer_types"
 
     def run_pass(self, state: Any) -> Any:
-        numbas = state.typingctx
-        state.typingctx = state.array_typing = _Typing(numbas)
+        vetting.check_names(state.func_ir)
+        known = len(failures)
+        with _our_typing(state):
+            while self._weakens(state):
+                del failures[known:]
+                state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        return True
+
+    def _weakens(self, state: Any) -> bool:
+        """Infer the types. Whether Python's numbers met small dtypes, so that it must be redone."""
+        declared = state.return_type
         try:
-            return super().run_pass(state)
-        finally:
-            state.typingctx = numbas
+            super().run_pass(state)
+        except errors.TypingError:
+            given = state.typingctx, state.targetctx, state.func_ir, state.args, declared
+            kinds = typed_passes.type_inference_stage(*given, state.locals, raise_errors=False)[0]
+            if not Origins(state.func_ir, kinds, state.typingctx).weaken():
+                raise
+            return True
+        if not (
+            _has_small_dtypes(state.typemap)
+            and Origins(state.func_ir, state.typemap, state.typingctx).weaken()
+        ):
+            return False
+        state.return_type = declared
+        return True
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -249,10 +198,24 @@ class _ApplyRules(typed_passes.InlineOverloads):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> bool:
         # Inlining comes first: it would take our assignments for dead code.
-        own = [one for block in state.func_ir.blocks.values() for one in block.body]
-        super().run_pass(state)
-        _Rewriter(state, own).rewrite()
+        own = statements_of(state.func_ir)
+        with preparing.writes_kept(state.func_ir):
+            super().run_pass(state)
+        Rewriter(state, own).rewrite()
         return True
+
+    def _do_work_expr(
+        self, state: Any, work: Any, block: Any, k: int, call: Any, *rest: Any
+    ) -> Any:
+        """Numba's version of a function on arrays must not be inlined in the place of ours."""
+        kinds = [state.typemap[one.name] for one in call.list_vars()]
+        function = (
+            state.array_typing.function_of(state.typemap[call.func.name])
+            if call.op == "call"
+            else "binop" in call.op and call.fn
+        )
+        is_ours = function in BY_NUMPY and any(isinstance(kind, types.Array) for kind in kinds)
+        return not is_ours and super()._do_work_expr(state, work, block, k, call, *rest)
 
 
 class ArrayCompiler(WatchedCompiler):
@@ -263,7 +226,9 @@ class ArrayCompiler(WatchedCompiler):
             # Whatever else of a state is compiled, its `update` follows.
             for method in dict.fromkeys([function, known.methods.get("update", function)]):
                 try:
-                    refuse_early(method, owner, _Typing(self.state.typingctx))
+                    if early := early_statements(method):
+                        vetting.check_names(early)
+                        refuse_rebindings(early, owner, self.state.typingctx)
                 except Exception as error:
                     failures.append((method, error))
                     raise
@@ -272,10 +237,18 @@ class ArrayCompiler(WatchedCompiler):
     def define_pipelines(self) -> Any:
         [pipeline] = super().define_pipelines()
         ours = {
+            untyped_passes.ReconstructSSA: _Prepare,
+            untyped_passes.InlineClosureLikes: _InlineClosures,
+            untyped_passes.LiteralPropagationSubPipelinePass: _ResolveIsinstance,
             typed_passes.NopythonTypeInference: _InferTypes,
             typed_passes.InlineOverloads: _ApplyRules,
             typed_passes.NativeLowering: Lowering,
         }
-        pipeline.passes = [(ours.get(step, step), text) for step, text in pipeline.passes]
-        pipeline.finalize()
+        replace_passes(pipeline, ours)
         return [pipeline]
+
+
+def jit(function: Function, **options: Any) -> Any:
+    """Like `numba.njit`, but held to Python's and NumPy's answers."""
+    ours = {"boundscheck": True, "error_model": "numpy", "pipeline_class": ArrayCompiler}
+    return numba.njit(function, no_cfunc_wrapper=True, **ours, **options)

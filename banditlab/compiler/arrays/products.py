@@ -11,6 +11,7 @@ from numba import types
 
 from banditlab.compiler.arrays.elementwise import mapped
 from banditlab.compiler.arrays.emitter import INDEX, ONE, ZERO, Emitter, Stored, Term, Value, number
+from banditlab.compiler.arrays.indexing import written_to
 from banditlab.compiler.arrays.rules import (
     are_usual,
     array_type,
@@ -134,8 +135,17 @@ def _matmul(x: Term, y: Term, /) -> Term | None:
 
 
 @rule(np.dot, "dot")
-def _dot(a: Term, b: Term) -> Term | None:
-    return _matmul(a, b) if max(ndim(a), ndim(b)) <= 2 else None
+def _dot(a: Term, b: Term, out: Term | None = None) -> Term | None:
+    product = _matmul(a, b) if max(ndim(a), ndim(b)) <= 2 else None
+    if not (product and out):
+        return product
+    is_fit = is_array(out) and out.kind.layout == "C" and dtype_of(out) == dtype_of(product)
+    return written_to(out, product, stretch=False) if is_fit else None
+
+
+@rule(np.inner, np.vdot)
+def _inner(a: Term, b: Term, /) -> Term | None:
+    return _matmul(a, b) if ndim(a) == ndim(b) == 1 else None
 
 
 @rule(np.outer)
@@ -181,7 +191,5 @@ def _einsum(subscripts: Term, /, *operands: Term, optimize: Term | None = None) 
         values = [code.stored(code.value(term)) for term in operands]
         return _contract(code, dtype, list(zip(inputs, values, strict=True)), output)
 
-    kind = array_type(dtype, len(output))
-    # NumPy gives a view here. Ours is a copy, so a write to it is refused rather than lost.
-    is_view = len(inputs) == 1 and output and set(inputs[0]) == set(output)
-    return Term(kind.copy(readonly=True) if is_view else kind, emit)
+    is_view = len(inputs) == 1 and output and set(inputs[0]) == set(output)  # which NumPy makes
+    return None if is_view else Term(array_type(dtype, len(output)), emit)

@@ -1,24 +1,29 @@
 """The table of rules, and what rules ask about their arguments.
 
 A rule takes a call's arguments as `Term`s, under NumPy's names for them. It returns the call's
-`Term`, or None to leave the call to Numba. So does a call that doesn't fit its parameters.
+`Term`, or None to pass the call on (see `allowed.py`), as it is if it doesn't fit the parameters.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from numba import types
+from numba.extending import register_jitable
 from numba.np import numpy_support
 
 from banditlab.compiler.arrays.emitter import Emitter, Term, number
+from banditlab.compiler.internals import InlineOnlyCompiler
 
 Rule = Callable[..., Term | None]
-R = TypeVar("R", bound=Rule)
+R = TypeVar("R", bound=Callable[..., Any])
 
-# Beside other dtypes, NumPy treats Python's numbers unlike its own; compiled code can't tell which.
 USUAL = (types.float64, types.int64, types.boolean)
+_INTEGERS = (getattr(types, f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
+DTYPES = frozenset([*USUAL, types.float32, *_INTEGERS])
 UNKNOWN = object()
+PYTHON = "on Python's numbers"  # with a function, the key of its rule for such operands
 
 # By function, or by the name of an array's method.
 RULES: dict[Any, Rule] = {}
@@ -34,18 +39,31 @@ def rule(*functions: Any) -> Callable[[R], R]:
     return enter
 
 
-def apply_rule(function: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | None:
-    if function not in RULES:
-        return None
+def compiled(function: R) -> R:
+    """Let a rule call this function, which Numba compiles without checks."""
+    options = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
+    register_jitable(pipeline_class=InlineOnlyCompiler, **options)(function)
+    return function
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def attempt(function: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """The function's result; None if the arguments don't fit its parameters."""
     try:
-        inspect.signature(RULES[function]).bind(*args, **keywords)
+        _signature(function).bind(*args, **keywords)
     except TypeError:
         return None
-    return RULES[function](*args, **keywords)
+    return function(*args, **keywords)
+
+
+def apply_rule(function: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | None:
+    return attempt(RULES[function], args, keywords) if function in RULES else None
 
 
 def ndim(term: Term) -> int:
-    return int(getattr(term.kind, "ndim", 0))
+    return int(term.kind.ndim) if isinstance(term.kind, types.Array) else 0
 
 
 def dtype_of(term: Term) -> Any:
@@ -53,11 +71,15 @@ def dtype_of(term: Term) -> Any:
     kind = types.unliteral(term.kind)
     if type(kind) is types.Array and kind.ndim and kind.aligned:
         kind = kind.dtype
-    return kind if isinstance(kind, types.Float | types.Integer | types.Boolean) else None
+    return kind if kind in DTYPES else None
 
 
 def is_array(term: Term) -> bool:
     return dtype_of(term) is not None and ndim(term) > 0
+
+
+def is_number(term: Term) -> bool:
+    return dtype_of(term) is not None and not ndim(term)
 
 
 def is_integer(term: Term) -> bool:
@@ -95,9 +117,12 @@ def items(term: Term) -> list[Term]:
     """The members of a tuple."""
 
     def item(position: int, kind: Any) -> Term:
+        def load(code: Emitter) -> Any:
+            return code.builder.extract_value(term.loaded(code), position)
+
         def emit(code: Emitter) -> Any:
             return code.from_numba(kind, code.builder.extract_value(code.value(term), position))
 
-        return Term(kind, emit)
+        return Term(kind, emit, load)
 
     return [item(position, kind) for position, kind in enumerate(term.kind)]

@@ -1,4 +1,4 @@
-"""Assignments that need no code, and mistakes that show before anything slow is compiled."""
+"""Reading and adding statements in Numba's IR of a function."""
 
 import inspect
 from typing import Any
@@ -43,33 +43,54 @@ def refuse_rebinding(function: Any, assignment: Any, field: Any) -> None:
         raise errors.TypingError(message, loc=assignment.loc)
 
 
-def _module(function: Any, variable: Any) -> Any:
-    found = definition(function, variable)
-    if getattr(found, "op", None) == "getattr":
-        value = getattr(_module(function, found.value), found.attr, None)
-    else:
-        value = found.value if isinstance(found, ir.Global | ir.FreeVar) else None
-    return value if inspect.ismodule(value) else None
+def statements_of(function: Any) -> list[Any]:
+    return [one for block in function.blocks.values() for one in block.body]
 
 
-def refuse_early(method: Any, owner: Any, typing: Any) -> None:
-    """Raise if a method of the state `owner` uses what Numba doesn't know, or rebinds a field."""
+def calling(block: Any, before: Any, function: Any, args: list[Any]) -> Any:
+    """Put a call, with variables or constants, before a statement. Returns its result."""
+
+    def assigned(value: Any) -> Any:
+        variable = block.scope.redefine("$inserted", before.loc)
+        place = next(k for k, one in enumerate(block.body) if one is before)
+        block.body.insert(place, ir.Assign(value, variable, before.loc))
+        return variable
+
+    callee = assigned(ir.Global(function.__name__, function, before.loc))
+    given = [
+        one if isinstance(one, ir.Var) else assigned(ir.Const(one, before.loc)) for one in args
+    ]
+    return assigned(ir.Expr.call(callee, given, (), before.loc))
+
+
+def constant_in(function: Any, value: Any) -> tuple[str | None, Any]:
+    """The name and the value of a global or of a module's member; no name for anything else."""
+    if isinstance(value, ir.Global | ir.FreeVar):
+        return value.name, value.value
+    if getattr(value, "op", None) != "getattr":
+        return None, None
+    _, module = constant_in(function, definition(function, value.value))
+    if not inspect.ismodule(module):
+        return None, None
+    if not hasattr(module, value.attr):
+        raise errors.TypingError(f"There is no {module.__name__}.{value.attr}.", loc=value.loc)
+    return f"{module.__name__}.{value.attr}", getattr(module, value.attr)
+
+
+def early_statements(method: Any) -> Any:
+    """A method's IR, for refusing it before anything slow; None if only a part gets compiled."""
     function = compiler.run_frontend(method)
     analysis.dead_branch_prune(function, (types.pyobject,) * function.arg_count)
-    statements = [one for block in function.blocks.values() for one in block.body]
     # Numba compiles neither an `objmode` block nor a branch that a test of types rules out.
-    if any(isinstance(one, ir.EnterWith) for one in statements):
-        return
-    if {"isinstance", "hasattr", "ndim"} & {*method.__code__.co_names}:
-        return
-    for one in statements:
+    if any(isinstance(one, ir.EnterWith) for one in statements_of(function)):
+        return None
+    return None if {"isinstance", "hasattr", "ndim"} & {*method.__code__.co_names} else function
+
+
+def refuse_rebindings(function: Any, owner: Any, typing: Any) -> None:
+    """Raise if this method of the state `owner` rebinds one of its fields."""
+    for one in statements_of(function):
         if isinstance(one, ir.SetAttr):
             target = definition(function, one.target)
             if isinstance(target, ir.Arg) and target.index == 0:
                 refuse_rebinding(function, one, typing.resolve_getattr(owner, one.attr))
-        elif isinstance(one, ir.Assign) and getattr(one.value, "op", None) == "getattr":
-            module, name = _module(function, one.value.value), one.value.attr
-            if module and not hasattr(module, name):
-                raise errors.TypingError(f"There is no {module.__name__}.{name}.", loc=one.loc)
-            if module and typing.resolve_getattr(types.Module(module), name) is None:
-                raise errors.UntypedAttributeError(types.Module(module), name, loc=one.loc)

@@ -1,0 +1,403 @@
+"""Compiled versions of common calls on small, ordinary vectors.
+
+Each returns None for anything else (NaN, no entries, a long vector), and NumPy then makes the
+call. So a shortcut only has to be right in the plain case.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils, registry
+
+from banditlab.compiler.arrays.emitter import Emitter, Term
+from banditlab.compiler.arrays.rules import (
+    USUAL,
+    compiled,
+    dtype_of,
+    is_number,
+    literal,
+    ndim,
+    rule,
+)
+
+_LONG = 200  # from about this length on, NumPy sorts faster, its call included
+# By function: given a call's arguments, the compiled function and then its arguments, or nothing.
+SHORTCUTS: dict[Any, Callable[..., Any]] = {}
+
+
+@compiled
+def _order(keys: Any, reverse: bool) -> Any:
+    """The positions of the keys in sorted order, by a stable merge sort."""
+    n = len(keys)
+    order, merged = np.empty(n, np.int64), np.empty(n, np.int64)
+    for k in range(n):
+        order[k] = k
+    width = 1
+    while width < n:
+        for start in range(0, n, 2 * width):
+            middle, stop = min(start + width, n), min(start + 2 * width, n)
+            i, j = start, middle
+            for k in range(start, stop):
+                right = i == middle
+                if not right and j < stop:
+                    a, b = keys[order[i]], keys[order[j]]
+                    right = a < b if reverse else b < a
+                merged[k] = order[j if right else i]
+                i, j = (i, j + 1) if right else (i + 1, j)
+        order, merged, width = merged, order, 2 * width
+    return order
+
+
+@compiled
+def _has_nan(values: Any) -> bool:
+    for value in values:  # noqa: SIM110
+        if value != value:
+            return True
+    return False
+
+
+@compiled
+def _sorted_vector(a: Any) -> Any:
+    if len(a) > _LONG or _has_nan(a):
+        return None
+    out = np.empty(len(a), a.dtype)
+    for k in range(len(a)):
+        j = k
+        while j and out[j - 1] > a[k]:
+            out[j] = out[j - 1]
+            j -= 1
+        out[j] = a[k]
+    return out
+
+
+@compiled
+def _argsort(a: Any, stable: bool) -> Any:
+    if len(a) > _LONG or _has_nan(a):
+        return None
+    order = _order(a, False)
+    for k in range(0 if stable else len(a) - 1):
+        if a[order[k]] == a[order[k + 1]]:  # NumPy's order of ties depends on the processor
+            return None
+    return order
+
+
+@compiled
+def _median(a: Any) -> Any:
+    ordered = _sorted_vector(a)
+    if ordered is None or not len(a):
+        return None
+    low, high = float(ordered[(len(a) - 1) // 2]), float(ordered[len(a) // 2])
+    return low if len(a) % 2 else (low + high) / 2
+
+
+@compiled
+def _quantile(a: Any, q: float) -> Any:
+    ordered = _sorted_vector(a)
+    if ordered is None or not len(a) or not 0 <= q <= 1:
+        return None
+    place = (len(a) - 1) * q
+    k = int(place)
+    low, high, part = ordered[k], ordered[min(k + 1, len(a) - 1)], place - k
+    if not math.isfinite(high - low):
+        return None
+    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+
+
+@compiled
+def _percentile(a: Any, q: float) -> Any:
+    return _quantile(a, q / 100)
+
+
+@compiled
+def _cumsum(a: Any) -> Any:
+    out = np.empty(len(a), a.dtype)
+    for k in range(len(a)):
+        out[k] = out[k - 1] + a[k] if k else a[0]
+    return out
+
+
+@compiled
+def _cumprod(a: Any) -> Any:
+    out = np.empty(len(a), a.dtype)
+    for k in range(len(a)):
+        out[k] = out[k - 1] * a[k] if k else a[0]
+    return out
+
+
+@compiled
+def _diff(a: Any) -> Any:
+    out = np.empty(max(len(a) - 1, 0), a.dtype)
+    for k in range(len(out)):
+        out[k] = a[k + 1] - a[k]
+    return out
+
+
+@compiled
+def _searchsorted(a: Any, v: Any, right: bool) -> Any:
+    if len(a) > 10 * _LONG or v != v:
+        return None
+    count = 0
+    for k in range(len(a)):
+        if not a[max(k - 1, 0)] <= a[k]:
+            return None
+        count += a[k] <= v if right else a[k] < v
+    return count
+
+
+@compiled
+def _joined(a: Any, b: Any) -> Any:
+    out = np.empty(len(a) + len(b), a.dtype)
+    for k in range(len(out)):
+        out[k] = a[k] if k < len(a) else b[k - len(a)]
+    return out
+
+
+@compiled
+def _concatenate(pair: Any) -> Any:
+    return _joined(pair[0], pair[1])
+
+
+@compiled
+def _append(a: Any, value: Any) -> Any:
+    return _joined(a, (value,))
+
+
+@compiled
+def _is_ordinary(matrix: Any) -> bool:
+    total = 0.0
+    for row in matrix:
+        for entry in row:
+            total += abs(entry)
+    return 0 < total < 1e150
+
+
+@compiled
+def _eigh(a: Any) -> Any:
+    return np.linalg.eigh(a) if a.shape[0] == a.shape[1] and _is_ordinary(a) else None
+
+
+@compiled
+def _eigvalsh(a: Any) -> Any:
+    return np.linalg.eigvalsh(a) if a.shape[0] == a.shape[1] and _is_ordinary(a) else None
+
+
+@compiled
+def _pinv(a: Any) -> Any:
+    return np.linalg.pinv(a) if _is_ordinary(a) else None
+
+
+@compiled
+def _largest(values: Any) -> Any:
+    if not len(values):
+        return None
+    best = values[0]
+    for value in values:
+        best = value if value > best else best
+    return best
+
+
+@compiled
+def _smallest(values: Any) -> Any:
+    if not len(values):
+        return None
+    best = values[0]
+    for value in values:
+        best = value if value < best else best
+    return best
+
+
+@compiled
+def _sum(values: Any) -> Any:
+    total, size = 0, 0.0
+    for value in values:
+        total, size = total + value, size + abs(value * 1.0)
+    return total if size < 9e18 else None
+
+
+def _is_vector(*terms: Term, dtypes: Sequence[Any] = (types.float64, types.int64)) -> bool:
+    return all(ndim(term) == 1 and dtype_of(term) in dtypes for term in terms)
+
+
+def _is_sequence(term: Term) -> bool:
+    is_list = isinstance(term.kind, types.List) and term.kind.dtype in USUAL
+    return is_list or _is_vector(term, dtypes=USUAL)
+
+
+def _flag(value: bool) -> Term:
+    return Term(
+        types.boolean, lambda _: None, lambda _: cgutils.true_bit if value else cgutils.false_bit
+    )
+
+
+def _of_vector(function: Any) -> Callable[..., Any]:
+    return lambda a, /: _is_vector(a) and (function, a)
+
+
+def _of_matrix(function: Any) -> Callable[..., Any]:
+    return lambda a, /: ndim(a) == 2 and dtype_of(a) == types.float64 and (function, a)
+
+
+def _of_sequence(function: Any) -> Callable[..., Any]:
+    return lambda a, /: _is_sequence(a) and (function, a)
+
+
+def _of_level(function: Any) -> Callable[..., Any]:
+    return lambda a, /, q: (
+        _is_vector(a, dtypes=[types.float64]) and is_number(q) and (function, a, q)
+    )
+
+
+def _choose_argsort(a: Term, /, *, kind: Term | None = None) -> Any:
+    is_known = _is_vector(a) and literal(kind) in (None, "stable", "mergesort")
+    return is_known and (_argsort, a, _flag(literal(kind) is not None))
+
+
+def _choose_search(a: Term, v: Term, /, side: Term | None = None) -> Any:
+    is_known = _is_vector(a) and is_number(v) and literal(side, "left") in ("left", "right")
+    return (
+        is_known and dtype_of(v) in USUAL and (_searchsorted, a, v, _flag(literal(side) == "right"))
+    )
+
+
+def _choose_concatenate(pair: Term, /) -> Any:
+    parts = pair.kind if isinstance(pair.kind, types.BaseTuple) else ()
+    vectors = [Term(kind, pair.emit) for kind in parts]
+    are_alike = len(vectors) == 2 and dtype_of(vectors[0]) == dtype_of(vectors[1])
+    return are_alike and _is_vector(*vectors) and (_concatenate, pair)
+
+
+def _choose_append(a: Term, value: Term, /) -> Any:
+    return (
+        _is_vector(a)
+        and is_number(value)
+        and dtype_of(a) == dtype_of(value)
+        and (_append, a, value)
+    )
+
+
+SHORTCUTS |= {
+    np.sort: _of_vector(_sorted_vector),
+    np.median: _of_vector(_median),
+    np.diff: _of_vector(_diff),
+    np.quantile: _of_level(_quantile),
+    np.percentile: _of_level(_percentile),
+    np.concatenate: _choose_concatenate,
+    np.hstack: _choose_concatenate,
+    np.append: _choose_append,
+    np.linalg.eigh: _of_matrix(_eigh),
+    np.linalg.eigvalsh: _of_matrix(_eigvalsh),
+    np.linalg.pinv: _of_matrix(_pinv),
+    max: _of_sequence(_largest),
+    min: _of_sequence(_smallest),
+    sum: _of_sequence(_sum),
+    **dict.fromkeys([np.argsort, "argsort"], _choose_argsort),
+    **dict.fromkeys([np.searchsorted, "searchsorted"], _choose_search),
+    **dict.fromkeys([np.cumsum, "cumsum"], _of_vector(_cumsum)),
+    **dict.fromkeys([np.cumprod, "cumprod"], _of_vector(_cumprod)),
+}
+
+
+def _call(code: Emitter, function: Any, terms: Sequence[Term]) -> Any:
+    kinds = [types.unliteral(term.kind) for term in terms]
+    return code.call(function, kinds, [term.loaded(code) for term in terms])
+
+
+def _returned(function: Any, terms: Sequence[Term]) -> Any:
+    typing = registry.cpu_target.typing_context
+    kinds = tuple(types.unliteral(term.kind) for term in terms)
+    return typing.resolve_function_type(function, kinds, {}).return_type
+
+
+def with_shortcut(slow: Term, function: Any, *terms: Term) -> Term:
+    """`function(*terms)`, or `slow` where that gives None."""
+
+    def emit(code: Emitter) -> Any:
+        builder, kind, quick = (
+            code.builder,
+            _returned(function, terms),
+            _call(code, function, terms),
+        )
+        if not isinstance(kind, types.Optional):
+            return code.context.cast(builder, quick, kind, result_kind)
+        maybe = code.context.make_helper(builder, kind, quick)
+        result = code.variable(code.context.get_constant_null(result_kind))
+        with builder.if_else(cgutils.as_bool_bit(builder, maybe.valid)) as (usual, rare):
+            with usual:
+                builder.store(
+                    code.context.cast(builder, maybe.data, kind.type, result_kind), result
+                )
+            with rare:
+                builder.store(
+                    code.context.cast(builder, slow.emit(code), slow.kind, result_kind), result
+                )
+        return builder.load(result)
+
+    result_kind = slow.kind
+    if function in (_eigh, _pinv):  # LAPACK's matrices are in Fortran's order
+        matrix = types.float64[:, :]
+        result_kind = matrix if function is _pinv else types.Tuple([slow.kind[0], matrix])
+    return Term(result_kind, emit, is_opaque=True)
+
+
+# Python's sorting is stable, and Numba's is not.
+
+
+@compiled
+def _sorted_by(values: Any, keys: Any, reverse: bool) -> Any:
+    if _has_nan(keys):
+        return None
+    return [values[k] for k in _order(keys, reverse)]
+
+
+@compiled
+def _sorted(iterable: Any, reverse: bool) -> Any:
+    values = list(iterable)
+    return _sorted_by(values, values, reverse)
+
+
+@compiled
+def _sorted_with_key(iterable: Any, key: Any, reverse: bool) -> Any:
+    values = list(iterable)
+    return _sorted_by(values, [key(value) for value in values], reverse)
+
+
+@compiled
+def _replace(values: Any, others: Any) -> None:
+    for k in range(len(values)):
+        values[k] = others[k]
+
+
+@rule(sorted)
+def _sorted_rule(
+    iterable: Term, /, *, key: Term | None = None, reverse: Term | None = None
+) -> Term | None:
+    def emit(code: Emitter) -> Any:
+        maybe = code.context.make_helper(code.builder, kind, _call(code, function, terms))
+        message = "NaN has no place in a sorted list: np.sort and np.argsort put it last"
+        code.require(cgutils.as_bool_bit(code.builder, maybe.valid), message)
+        return maybe.data
+
+    if isinstance(iterable.kind, types.Set | types.SetType) and key:
+        return None  # ties would come in the set's order
+    keys = [key] if key and key.kind != types.none else []
+    function, terms = (
+        _sorted_with_key if keys else _sorted,
+        [iterable, *keys, reverse or _flag(False)],
+    )
+    kind = _returned(function, terms)
+    return Term(kind.type, emit, is_opaque=True)
+
+
+@rule("list.sort")
+def _sort_rule(values: Term, /, **options: Term) -> Term | None:
+    def emit(code: Emitter) -> None:
+        assert result
+        made = result.emit(code)
+        code.call(_replace, [values.kind, result.kind], [values.loaded(code), made])
+        code.context.nrt.decref(code.builder, result.kind, made)
+
+    result = _sorted_rule(values, **options) if {*options} <= {"key", "reverse"} else None
+    return result and Term(types.none, emit, is_opaque=True)

@@ -1,0 +1,172 @@
+"""What compiled code may not use is refused with the user's line, its name, and what to write."""
+
+import builtins
+import math
+import random
+import re
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+from numba.core import registry
+
+import banditlab as bl
+from banditlab.compiler.arrays import allowed, vetting
+from banditlab.compiler.arrays.pipeline import jit
+from banditlab.compiler.errors import compile_failure
+from tests.compiler.comparison import differences
+
+CELL = """
+class Probe(bl.Policy):
+    def start(self, problem):
+        return State(np.eye(2), np.array([1.0, 2.0]), bl.restartable(bl.policies.UCB(), problem))
+
+@bl.state(publishes=["x"], boundscheck={checked})
+class State(NamedTuple):
+    A: np.ndarray
+    x: np.ndarray
+    inner: object
+
+    def select(self, turn):
+        return 0
+
+    def update(self, turn, arm, reward):
+        {line}
+"""
+UNSEEDED = """np.random.rand() npr.rand() gauss() chance.random() coin() rng.random() draw()
+    several[0]()"""
+GENERATOR = np.random.default_rng(0)
+NAMES = {"bl": bl, "np": np, "math": math, "NamedTuple": NamedTuple, "numba": numba}
+NAMES |= {"chance": random, "npr": np.random, "gauss": np.random.normal, "coin": random.random}
+NAMES |= {"rng": GENERATOR, "draw": GENERATOR.normal, "several": (np.random.rand,)}
+
+
+def played(line, helpers="", checked=True):
+    exec(CELL.format(line=line, checked=checked) + helpers, scope := dict(NAMES))
+    agent = scope["Probe"]().agent(n_arms=2, bounds=(0, 1))
+    agent.select()
+    agent.update(1.0)
+    return agent.published()["x"]
+
+
+def refusal(line):
+    exec(f"def f(x, A, k):\n    {line}", scope := dict(NAMES))
+    with pytest.raises(numba.core.errors.NumbaError) as raised:
+        jit(scope["f"]).compile("(float64[::1], float64[:, ::1], int64)")
+    return compile_failure(scope["f"], raised.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        *((f"x[0] = {call}", "turn.uniform()") for call in UNSEEDED.split()),
+        ("np.lib.stride_tricks.as_strided(x, (9,), (8,))[8] = 1", "as_strided.\nUse slices"),
+        ("x[0] = x.ctypes.data", "ndarray.ctypes"),
+        ("numba.carray(x, 9)[8] = 1", "numba.carray"),
+        ("x.view(np.int8)[0] = 1", "ndarray.view"),
+        ("flat = A.flat if k else A.flat; flat[9] = 1", "A.flat[k]"),
+        ("x[0] = (x[0] > 0) + (x[1] > 0)", "int(a) + int(b)"),
+        ("x[0] = ~(k > 0)", "not a"),
+        ("x[:] = -(x > 0)", "use the `~` operator"),
+        ("r = [0, 0]; r[k] += x[0]", "begin with 0.0"),
+        ("r = {0: 0}; r[k] = x[0]", "begin with 0.0"),
+        ("x[0] = list({k, 9})[0]", "can't use list("),
+        ("x[0] = np.sqrt(x > 0)[0]", "float16"),
+        ("x[0] = abs(1j * k)", "complex128"),
+        ("x[0] = (np.uint64(1) + k) >> 1", ""),
+        ("x[0] = np.median(A, axis=2)", "axis 2 is out of bounds"),
+    ],
+)
+def test_a_refusal_has_the_line_and_a_reason(line, words):
+    where, reason = refusal(line).split("\n", 1)
+    assert "line 2 " in where
+    assert words in reason
+    assert re.search(r"\w{3}", reason.splitlines()[0])
+
+
+def test_whatever_else_numba_offers_is_refused():
+    registry.cpu_target.target_context.refresh()
+    known = registry.cpu_target.typing_context._lookup_global
+    modules = (
+        np,
+        np.linalg,
+        np.random,
+        np.lib.stride_tricks,
+        np.polynomial.polynomial,
+        math,
+        random,
+        builtins,
+    )
+    offered = [
+        x
+        for one in modules
+        for x in vars(one).values()
+        if callable(x) and type(x).__hash__ and known(x)
+    ]
+    others = [
+        x
+        for x in offered
+        if x not in allowed.FUNCTIONS and not (isinstance(x, type) and issubclass(x, BaseException))
+    ]
+    assert len(others) > 80
+    for other in others:
+        exec("def f(): return other()", scope := {"other": other})
+        with pytest.raises(numba.TypingError, match=r"can't use (other|np.random)"):
+            vetting.check_names(numba.core.compiler.run_frontend(scope["f"]))
+
+
+HELPERS = """
+@numba.njit(fastmath=True, boundscheck=False)
+def poke(x, k):
+    x[k] = np.median(np.array([np.nan, 1.0, 2.0]))
+
+@numba.vectorize
+def noisy(x):
+    return x + np.random.rand()
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("self.A.flat[4] = 7", "out of bounds"),
+        ("self.A[2][0] = 7", "out of bounds"),
+        ("poke(self.x, 2)", "out of bounds"),
+        ("self.inner.update(turn, 2, reward)", "an arm that this round doesn't have"),
+        ("self.x[0] = math.log(turn.t - 1)", "np.log gives"),
+        ("np.put(self.x, 5, 1.0)", "index 5 is out of bounds"),
+        ("self.x[0] = noisy(reward)", "turn.uniform"),
+    ],
+)
+def test_no_write_strays_even_without_checks_of_reads(line, words):
+    with pytest.raises(bl.KernelError, match=words):
+        played(line, HELPERS, checked=False)
+
+
+@pytest.mark.long
+def test_a_users_njit_helper_is_held_to_numpy():
+    np.testing.assert_array_equal(played("poke(self.x, 0)", HELPERS), [np.nan, 2])
+
+
+@bl.kernel
+def factor(A, x):
+    return np.linalg.cholesky(A * 2) @ (x + 1)
+
+
+def test_errors_leak_nothing_and_an_unassigned_variable_is_one(monkeypatch):
+    monkeypatch.setattr(math, "factor", factor, raising=False)
+    caught = "r = x * 2\ntry:\n    r = {}\nexcept Exception:\n    r[0] = -1\nkeep(r)"
+    risky = (
+        "np.linalg.cholesky(A)[0] + r",
+        "math.factor(A + 1, r)",
+        "r + (x * 3)[k]",
+        "np.take(r + 1, [k])",
+    )
+    lines = [*(caught.format(one) for one in risky), *(f"r = x * 2; {one}" for one in risky)]
+    lines += ["for i in range(k):\n    j = x * i\nkeep(j)"]
+    kinds = {"A": numba.float64[:, ::1], "x": numba.float64[::1], "k": numba.int64}
+    cases = (9, 0), (-9, 99), (9, 2)
+    inputs = [lambda s=s, k=k: {"A": s * np.eye(40), "x": np.ones(40), "k": k} for s, k in cases]
+    assert not differences(kinds, lines, inputs)
