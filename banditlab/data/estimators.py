@@ -15,16 +15,14 @@ import numpy as np
 import pandas as pd
 
 from banditlab.compiler.decorators import Array
-from banditlab.data.intervals import Estimate, estimate_mean, feedback_span, margin, nearly_normal
+from banditlab.data.intervals import Estimate, feedback_span, margin, nearly_normal
 from banditlab.data.log import Log, known_propensities
-from banditlab.data.messages import listing, warn
 from banditlab.data.targets import by_arm, target_probabilities
+from banditlab.data.weights import Weights
 from banditlab.data.workbook import require
 from banditlab.problem.checks import Range, seed_number, shown
 
 FOLDS = 5
-POOR_SAMPLE = 100
-POOR_SHARE = 0.01
 check_level = Range(0, 1, open_low=True, open_high=True)
 
 
@@ -51,23 +49,14 @@ def evaluate(
     level, seed = check_level("level", level), seed_number("seed", seed)
     policy = target_probabilities(log, target)
     rows, reward = np.arange(len(log)), log.feedback
-    weight = policy[rows, log.arm] / propensity
-    least, most = feedback_span(reward)
+    weights, span = Weights.of(policy, log.arm, propensity), feedback_span(reward)
+    weights.check()
 
-    def corrected(base: Any, weight: Array, guess: Any) -> tuple[Array, tuple[float, float]]:
-        """The terms base + w (r − guess), and how far out another reward could have put one."""
-        low, high = base + weight * (least - guess), base + weight * (most - guess)
-        return base + weight * (reward - guess), (low.min(), high.max())
-
-    estimates = {"ips": estimate_mean(*corrected(0.0, weight, 0.0), level)}
-    if weight.any():
-        relative = weight / weight.mean()
-        snips = np.mean(relative * reward)
-        linearised = estimate_mean(*corrected(snips, relative, snips), level)  # the delta method
-        estimates["snips"] = linearised._replace(value=snips)
-        ess = float(len(log) / np.mean(relative**2))
-    else:
-        estimates["snips"], ess = Estimate(math.nan, math.nan, math.nan), 0.0
+    estimates = {"ips": weights.estimate(reward, span, level, base=0.0, guess=0.0)}
+    relative = weights.normalised()
+    snips = float(np.mean(relative.seen * reward))
+    linearised = relative.estimate(reward, span, level, base=snips, guess=snips)  # the delta method
+    estimates["snips"] = linearised._replace(value=snips)
 
     if reward_model is not None:
         if fitted := hasattr(reward_model, "fit"):
@@ -75,19 +64,15 @@ def evaluate(
         else:
             table = by_arm(log, reward_model, "reward_model")
             q = Predictions(table[rows, log.arm], np.einsum("ij,ij->i", policy, table), 0.0)
-        terms, extremes = corrected(q.target, weight, q.logged)
-        robust, direct = estimate_mean(terms, extremes, level), q.target.mean()
+        robust = weights.estimate(reward, span, level, base=q.target, guess=q.logged)
+        direct = q.target.mean()
         below = above = math.hypot(margin(q.target, level), q.margin)
-        if fitted and not nearly_normal(terms, extremes):  # the folds agree on what none has seen
-            below = max(below, robust.value - robust.low)
+        if fitted and not nearly_normal(*weights.terms(reward, span, q.target, q.logged)):
+            below = max(below, robust.value - robust.low)  # the folds agree on what none has seen
             above = max(above, robust.high - robust.value)
         estimates["dm"], estimates["dr"] = Estimate(direct, direct - below, direct + above), robust
 
-    if not weight.any():  # the log says nothing of this target
-        for name in estimates.keys() & {"ips", "dr"}:
-            value = estimates[name].value
-            estimates[name] = Estimate(value, min(least, value), max(most, value))
-    _check_weights(weight, ess)
+    ess = weights.effective_size
     frame = pd.DataFrame(
         [tuple(estimate) for estimate in estimates.values()],
         index=list(estimates),
@@ -95,21 +80,6 @@ def evaluate(
     )
     frame.attrs["ess"] = ess
     return frame
-
-
-def _check_weights(weight: Array, ess: float) -> None:
-    n = len(weight)
-    if ess < max(POOR_SAMPLE, POOR_SHARE * n):
-        warn(
-            f"The effective sample size is only {ess:,.0f} of {n:,} rows, so the estimates and "
-            "their intervals are unreliable. Log more, or choose a target closer to the log."
-        )
-    elif abs(weight.mean() - 1) > max(0.01, margin(weight, 1 - 1e-5)):
-        warn(
-            f"The importance weights average {weight.mean():.3g}, where 1 is expected, so the "
-            "estimates are biased. Either the propensities are wrong, or the target plays arms "
-            "that the logging policy never would."
-        )
 
 
 def _cross_fit(log: Log, policy: Array, model: Any, level: float, seed: int) -> Predictions:
@@ -123,31 +93,26 @@ def _cross_fit(log: Log, policy: Array, model: Any, level: float, seed: int) -> 
         x = x / x[0, 0]
     fold = np.random.default_rng(seed).permutation(n) % FOLDS
     logged, expected, values = np.zeros(n), np.zeros(n), np.zeros(FOLDS)
-    unseen = set()
     played = [(a, name) for a, name in enumerate(log.arms) if policy[:, a].any()]
     for f in range(FOLDS):
         held = fold == f
         for a, name in played:  # the other arms have weight 0
             train = ~held & (log.arm == a)
             if not train.any():
-                q = np.full(n, log.feedback[~held].mean())
-                unseen.add(name)
-            else:
-                try:
-                    q = _fit_predict(model, x[train], log.feedback[train], x)
-                except ValueError as error:
-                    raise ValueError(
-                        f"reward_model failed on arm {shown(name)}, which has {train.sum():,} "
-                        f"rows to fit it on: {error}"
-                    ) from error
+                raise ValueError(
+                    f"Arm {shown(name)} has too few rows ({np.sum(log.arm == a)}) to fit "
+                    "reward_model on. Leave the model out, pass its predictions, or log more."
+                )
+            try:
+                q = _fit_predict(model, x[train], log.feedback[train], x)
+            except ValueError as error:
+                raise ValueError(
+                    f"reward_model failed on arm {shown(name)}, which has {train.sum():,} "
+                    f"rows to fit it on: {error}"
+                ) from error
             np.copyto(logged, q, where=held & (log.arm == a))
             expected[held] += policy[held, a] * q[held]
             values[f] += policy[:, a] @ q / n
-    if unseen:
-        warn(
-            f"Too few rows to fit reward_model for {listing(sorted(unseen, key=str))}: the mean "
-            "of all arms stands in, so dm is biased."
-        )
     # The folds' models are a grouped jackknife of the model's own sampling error.
     return Predictions(logged, expected, (FOLDS - 1) * margin(values, level))
 

@@ -130,15 +130,31 @@ def test_a_rare_arm_matters_only_to_a_target_that_plays_it():
         evaluate(log, [0.5, 0.4, 0, 0.1], KNeighborsRegressor())
 
 
-def test_poor_overlap_warns():
+@pytest.mark.filterwarnings("ignore:The log lacks")
+def test_poor_overlap():
     frame = pd.DataFrame({"arm": [0] * 995 + [1] * 5, "reward": 1.0})
     log = read_log(frame.assign(propensity=[0.995] * 995 + [0.005] * 5), arms=[0, 1, 2])
-    with pytest.warns(DataWarning, match="effective sample size is only 5 of 1,000"):
+    with pytest.warns(DataWarning, match="effective sample size is only 5 of 1,000") as caught:
         evaluate(log, [0, 1, 0])
-    with pytest.warns(DataWarning, match="only 0 of"):
-        assert np.isnan(evaluate(log, [0, 0, 1]).value["snips"])
-    with pytest.warns(DataWarning, match="weights average 0.5"):
-        evaluate(log, [0.4975, 0.0025, 0.5])
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="says nothing of it"):
+        evaluate(log, [0, 0, 1])
+    with pytest.raises(ValueError, match="too few rows"):
+        evaluate(log, [0.99, 0, 0.01], Line())
+
+
+def test_weights_that_do_not_average_one():
+    frame = pd.DataFrame({"arm": [0, 1] * 2000, "reward": [0, 0, 1, 1] * 1000})
+    log = read_log(frame, propensity=0.5, arms=[0, 1, 2])
+    with pytest.raises(ValueError, match=r"weights average 0.5"):
+        evaluate(log, [0.25, 0.25, 0.5])
+    with pytest.raises(ValueError, match="weights average 2"):
+        evaluate(read_log(frame, propensity=0.25), [0.5, 0.5])
+    with pytest.warns(DataWarning, match="lacks about 10%"):
+        table = evaluate(log, [0.45, 0.45, 0.1], [0.5] * 3)
+    # The third arm may pay anything from 0 to 1.
+    for name in ("ips", "snips", "dr"):
+        assert 0.43 < table.low[name] < 0.45 < 0.55 < table.high[name] < 0.57
 
 
 @pytest.mark.parametrize(

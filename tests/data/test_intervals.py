@@ -39,3 +39,22 @@ def test_estimates_of_a_rare_click_rate_cover_it_and_stay_narrow():
     # Clopper and Pearson's interval for the arm's 400 rows is 0.0155 wide on average.
     assert ((high - low).mean(axis=1) < [0.017, 0.017, 0.025, 0.017]).all()
     assert (high > 0).all()
+
+
+@pytest.mark.filterwarnings("ignore::banditlab.data.DataWarning")
+@pytest.mark.parametrize(("chance", "sign"), [(0.01, 1), (0.01, -1), (1e-5, 1)])
+def test_intervals_allow_for_large_weights_that_the_log_only_implies(chance, sign):
+    rng, tables, truth = np.random.default_rng(0), [], sign * (0.03 * 0.8 + 0.97 * 0.2)
+    for _ in range(100):
+        niche = rng.random(2000) < 0.03
+        first = np.where(niche, chance, 0.9)
+        arm = (rng.random(2000) > first).astype(int)
+        reward = sign * (rng.random(2000) < np.where(niche, 0.8, 0.2))
+        rows = {"arm": arm, "reward": reward, "propensity": np.where(arm, 1 - first, first)}
+        table = evaluate(read_log(pd.DataFrame(rows)), [1, 0], [0.2 * sign] * 2)
+        tables.append(table.drop("dm"))
+    _, low, high = np.array(tables).T
+    assert (((low <= truth) & (truth <= high)).mean(axis=1) >= 0.9).all()
+    # Sampling alone takes 0.037, and the 3% of the rows may pay anything from 0 to 1.
+    assert ((high - low).min(axis=1) < 0.07).all()
+    assert (np.median(high - low, axis=1) < 0.25).all()
