@@ -123,7 +123,8 @@ class TextColumn:
         if other.any():
             first = int(np.argmax(other))
             remedy = "" if role == "number" else ", or list the column in text= if it holds names"
-            raise self._error(first, f"is not a number. Correct it{remedy}.")
+            problem = "is not a number. Correct it, or name it in missing= if it stands for none"
+            raise self._error(first, f"{problem}{remedy}.")
 
         point = decimal or self._decimal_mark(guess)
         values = [math.nan if missing[i] else self._number(i, point) for i in range(len(words))]

@@ -118,9 +118,17 @@ def split_rows(data: bytes, separator: str) -> Iterator[list[str]]:
         lines = (
             padded.sub(lambda m: m[0] if _leaves_cell_open(m) else '"', line) for line in lines
         )
+    single = _has_single_quotes(data, separator)
     done = 0
     try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+        for row in csv.reader(
+            lines,
+            delimiter=separator,
+            quotechar="'" if single else '"',
+            escapechar="\\" if single and b"\\'" in data else None,
+            skipinitialspace=True,
+            strict=True,
+        ):
             done += 1
             yield row
     except csv.Error as error:
@@ -128,6 +136,16 @@ def split_rows(data: bytes, separator: str) -> Iterator[list[str]]:
             f"Row {done + 1} can't be split into cells ({error}). Look for a quotation mark that "
             'is not closed; inside a quoted cell, write one as "".'
         ) from None
+
+
+def _has_single_quotes(data: bytes, separator: str) -> bool:
+    """Whether cells are quoted as Weka does it: in single quotes only, and all of them closed."""
+    if b"'" not in data or separator in "'\\":
+        return False
+    edge = rf"[{re.escape(separator)}\r\n]"
+    start = rf"(?:^|(?<={edge})){'' if separator == ' ' else ' *+'}"
+    cells = re.finditer(rf"""{start}(?:('(?:[^'\\\r\n]|\\.)*+'(?={edge}|$))|['"])""", data.decode())
+    return {cell[1] is not None for cell in cells} == {True}
 
 
 def _leaves_cell_open(quotes: re.Match[str]) -> bool:

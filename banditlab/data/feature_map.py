@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
 from banditlab.data.messages import listing, warn
+from banditlab.data.strays import Bulk
 from banditlab.data.table import Table, comparable
 from banditlab.problem.checks import shown
+
+Scale = Literal["standard", "robust"] | None
 
 
 class ColumnCode(NamedTuple):
@@ -23,6 +26,9 @@ class ColumnCode(NamedTuple):
     origin: str | None = None  # the earliest date, if it holds dates
     median: float = 0.0
     marks_missing: bool = False
+    bulk: Bulk | None = None  # if its sentinels and outliers are mended
+    missing: tuple[str, ...] = ()  # what `missing=` named
+    date_order: str | None = None
 
 
 class FeatureMap(NamedTuple):
@@ -35,6 +41,25 @@ class FeatureMap(NamedTuple):
     whitening: Array | None
     radius: float | None  # to which longer rows are shortened
     longest: float
+
+    @property
+    def scale(self) -> Scale:
+        """The argument that makes such a map."""
+        if self.fences is not None:
+            return "robust"
+        return None if self.radius else "standard"
+
+    def read_like(self, table: Table) -> "FeatureMap":
+        """This map, set to read missing values and dates as they were read in `table`."""
+        places = {plain_name(name): j for j, name in enumerate(table.names)}
+        columns = (
+            code._replace(
+                missing=table.missing.get(places[code.name], ()),
+                date_order=table.date_orders.get(places[code.name]),
+            )
+            for code in self.columns
+        )
+        return self._replace(columns=tuple(columns))
 
     def find_columns(self, table: Table) -> list[int]:
         """Where the table has the columns that are needed."""
@@ -58,7 +83,7 @@ def restored(given: Any) -> FeatureMap:
     try:
         columns, fences, used, moments, whitening, radius, longest = given
         return FeatureMap(
-            tuple(ColumnCode(*column) for column in columns),
+            tuple(_restored_code(ColumnCode(*column)) for column in columns),
             None if fences is None else np.array(fences, np.float64),
             np.array(used, np.int64),
             np.array(moments, np.float64).reshape(4, len(used)),
@@ -68,6 +93,10 @@ def restored(given: Any) -> FeatureMap:
         )
     except (TypeError, ValueError):
         raise ValueError(f"feature_map must come from a table, not be {shown(given)}") from None
+
+
+def _restored_code(code: ColumnCode) -> ColumnCode:
+    return code._replace(bulk=code.bulk and Bulk(*code.bulk))
 
 
 def plain_name(name: Hashable) -> str | float:
@@ -105,21 +134,26 @@ def _find(table: Table, name: str | float) -> int | None:
 
 
 def _encoded(table: Table, code: ColumnCode) -> list[NDArray[Any]]:
-    if (j := _find(table, code.name)) is None:
+    if (j := _find(table, code.name)) is not None and code.missing:
+        table.missing[j] = (*table.missing.get(j, ()), *code.missing)
+    if j is None:
         values = np.zeros(len(table.rows))
     elif code.levels is not None:
         table.text.add(j)  # or "007" would turn into 7
         return _category_columns(table.column(j), code.name, code.levels)
     elif code.origin is not None:
-        cells = table.column(j)
-        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-        if (wrong := times.isna() & cells.notna()).any():
-            position = int(np.argmax(wrong))
-            raise table.error(j, position, f"{shown(cells[position])} is no date like 2024-01-31.")
-        values = seconds(times, code.origin)
+        cells = table.dated(j, required=True, likely_order=code.date_order)
+        values = seconds(pd.to_datetime(cells, format="ISO8601", utc=True), code.origin)
     else:
         values = table.column(j, "number").to_numpy(np.float64, na_value=np.nan)
         table.refuse_infinite(j, values)
+    if code.bulk is not None:
+        values, outliers = code.bulk.mended(values)
+        if outliers.any() and not code.bulk.has_outliers:
+            warn(
+                f"Column {shown(code.name)} has values ({outliers.sum():,}) far beyond those in "
+                "the environment's table. They are drawn in to half its range beyond them."
+            )
     missing = np.isnan(values)
     if missing.any() and not code.marks_missing:
         warn(
@@ -152,5 +186,5 @@ def _category_columns(
 
 
 def _loosely(text: str | None) -> str | None:
-    """The same for 1 and 1.0, and for TRUE and True."""
-    return text and comparable(text).removesuffix(".0")
+    """The same for 1 and 1.0, for TRUE and True, and for 'a' in quotes and without."""
+    return text and comparable(text).strip("'").removesuffix(".0")

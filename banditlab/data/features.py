@@ -1,9 +1,8 @@
 """From a table's columns to contexts: vectors in the unit ball with a full-rank second moment."""
 
 import numbers
-import re
 from collections.abc import Hashable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,30 +10,26 @@ from numpy.typing import NDArray
 
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
-from banditlab.data.column_types import is_number
+from banditlab.data.dates import ISO_DATE
 from banditlab.data.feature_map import (
     ColumnCode,
     FeatureMap,
+    Scale,
     as_contexts,
     plain_name,
     row_lengths,
     seconds,
 )
-from banditlab.data.messages import listing, warn
-from banditlab.data.table import Table, lookalikes
+from banditlab.data.messages import listing
+from banditlab.data.strays import HARMLESS, Bulk, find_bulk
 from banditlab.problem.checks import choice, shown
 
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
-OTHER_DATE = re.compile(
-    r"(\d\d?[./ -]\w{1,9}[./ -]\d{4}|\d{4}[./]\d\d?[./]\d\d?)([ T]\d\d?:\d\d.*)?"
-)
 # A column is collinear when the earlier ones explain all but this share of its variance.
 COLLINEAR = 1e-10
-OUTLYING = 8  # times the median length of a context
+OUTLYING = 8  # times the median length of a context, from which scaling is robust by default
+NEW_ROWS = 2  # how many times as long as a table's longest row a new one may be
 TAIL = 0.01  # the share of a column, at each end, that has no say in its robust range
 WHOLE_ROWS = 0.95  # the share of contexts that robust scaling does not shorten
-
-Scale = Literal["standard", "robust"] | None
 
 
 class Encoded(NamedTuple):
@@ -43,27 +38,20 @@ class Encoded(NamedTuple):
     feature_map: FeatureMap  # makes them of other rows
 
 
-def feature_frame(table: Table, chosen: list[int]) -> pd.DataFrame:
-    """The chosen columns: numbers that are finite or missing, and categories."""
-    columns: dict[Hashable, pd.Series[Any]] = {}
-    for j in chosen:
-        table.find(table.names[j], "features")  # refuses a name that is used twice
-        column = table.column(j)
-        if j in table.text:
-            column = column.astype("category")
-        elif column.dtype.kind == "f":
-            table.refuse_infinite(j, column.to_numpy(np.float64, na_value=np.nan))
-        columns[table.names[j]] = column
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(table.rows)))
+def encode(
+    frame: pd.DataFrame, dim: int | None = None, scale: Scale = None, *, mend: bool = True
+) -> Encoded:
+    """One context a row, with the intercept first.
 
-
-def encode(frame: pd.DataFrame, dim: int | None = None, scale: Scale = None) -> Encoded:
-    """One context a row, with the intercept first. No `scale` is "standard", with a check."""
+    Sentinels and outliers are mended, unless `scale` is "standard" or `mend` is off. Without a
+    `scale`, it is "robust" where some rows would be far longer than the rest.
+    """
     if dim is not None and (not isinstance(dim, numbers.Integral) or dim < 2):
         raise ValueError(f"dim counts the intercept: give an integer, 2 or more, not {dim!r}.")
     robust = scale is not None and choice("scale", scale, ("standard", "robust")) == "robust"
+    mend = mend and scale != "standard"
     notes: list[str] = []
-    codes, names, x = _expand(frame, notes)
+    codes, names, x, odd = _expand(frame, mend, notes)
     fences = _clip_outliers(names, x, notes) if robust else None
     used, z, moments = _standardise(names, x, notes)
     correlation = z.T @ z / len(z)
@@ -79,10 +67,17 @@ def encode(frame: pd.DataFrame, dim: int | None = None, scale: Scale = None) -> 
     reduced = z if whitening is None else z @ whitening
 
     lengths, radius = row_lengths(reduced), None
-    if robust and (radius := float(np.quantile(lengths, WHOLE_ROWS, method="higher")) or None):
-        notes.append(f"Shortened the {(lengths > radius).sum():,} longest rows to the next one.")
-    elif scale is None and kept:
-        _warn_of_outlier(np.hypot(1, lengths), z, [names[j] for j in used])
+    most = float(np.quantile(lengths, WHOLE_ROWS, method="higher"))
+    if robust:
+        radius = most or None
+    elif mend and kept:
+        # A row with a gap or a stray must not set the scale of all the others.
+        usual = float(lengths.max(where=~odd, initial=most))
+        if np.hypot(1, usual) > OUTLYING * np.median(np.hypot(1, lengths)):
+            return encode(frame, dim, "robust")
+        radius = usual if lengths.max() ** 2 > HARMLESS * usual**2 > 0 else NEW_ROWS * lengths.max()
+    if radius and (shortened := (lengths > radius).sum()):
+        notes.append(f"Shortened the {shortened:,} longest rows to the next one.")
     contexts = as_contexts(reduced, radius)
     longest = float(row_lengths(contexts).max())
     contexts /= longest
@@ -91,26 +86,31 @@ def encode(frame: pd.DataFrame, dim: int | None = None, scale: Scale = None) -> 
         f"Added an intercept, and divided by {longest:.3g} so that the longest context has norm 1: "
         f"d = {contexts.shape[1]}, λ_min = {smallest:.2g}."
     )
-    feature_map = FeatureMap(codes, fences, used, moments, whitening, radius, longest)
+    feature_map = FeatureMap(
+        codes, fences, used, moments, whitening, radius and float(radius), longest
+    )
     return Encoded(contexts, notes, feature_map)
 
 
-def _warn_of_outlier(lengths: Array, z: Array, names: list[Hashable]) -> None:
-    row = int(np.argmax(lengths))
-    if (ratio := lengths[row] / np.median(lengths)) > OUTLYING:
-        warn(
-            f"One row's context is {ratio:.0f} times as long as the median one, chiefly through "
-            f"{shown(names[np.argmax(np.abs(z[row]))])}. Fitting it into the unit ball shrinks all "
-            "others, and linear policies then learn slowly. Pass scale='robust', or "
-            "scale='standard' to keep it so."
-        )
-
-
 def _expand(
-    frame: pd.DataFrame, notes: list[str]
-) -> tuple[tuple[ColumnCode, ...], list[Hashable], Array]:
-    """Numeric columns: gaps are filled and flagged, and k categories become k − 1 indicators."""
-    read = {name: _as_numbers(name, column, notes) for name, column in frame.items()}
+    frame: pd.DataFrame, mend: bool, notes: list[str]
+) -> tuple[tuple[ColumnCode, ...], list[Hashable], Array, NDArray[np.bool_]]:
+    """Numeric columns: gaps are filled and flagged, and k categories become k − 1 indicators.
+
+    The last array tells which rows have a gap or a stray.
+    """
+    odd = np.zeros(len(frame), bool)
+    read: dict[Hashable, tuple[Array | None, ColumnCode]] = {}
+    for name, column in frame.items():
+        values, origin = _as_numbers(name, column, notes)
+        code = ColumnCode(plain_name(name), origin=origin)
+        if values is not None and not np.isnan(values).all():
+            if mend and name not in frame.attrs.get("literal", ()):
+                bulk, strays = find_bulk(values)
+                values, code = _mended(values, bulk, code, notes), code._replace(bulk=bulk)
+                odd |= strays
+            odd |= np.isnan(values)
+        read[name] = values, code
     widths = {
         name: frame[name].nunique(dropna=False) - 1
         if values is None
@@ -121,17 +121,17 @@ def _expand(
 
     codes: list[ColumnCode] = []
     columns: list[tuple[Hashable, NDArray[Any]]] = []
-    for name, (values, origin) in read.items():
+    for name, (values, code) in read.items():
         if values is None:
             levels, indicators = _indicators(name, frame[name], notes)
-            codes.append(ColumnCode(plain_name(name), levels=levels))
+            codes.append(code._replace(levels=levels))
             columns += indicators
             continue
         if (missing := np.isnan(values)).all():
             notes.append(f"Left out {shown(name)}, which has no values.")
             continue
         median = float(np.median(values[~missing]))
-        codes.append(ColumnCode(plain_name(name), None, origin, median, bool(missing.any())))
+        codes.append(code._replace(median=median, marks_missing=bool(missing.any())))
         if missing.any():
             columns += [(name, np.where(missing, median, values)), (f"{name} missing", missing)]
             notes.append(
@@ -141,9 +141,21 @@ def _expand(
         else:
             columns.append((name, values))
     matrix = np.empty((len(frame), len(columns)), order="F")
-    for j, (_, column) in enumerate(columns):
-        matrix[:, j] = column
-    return tuple(codes), [name for name, _ in columns], matrix
+    for j, (_, filled) in enumerate(columns):
+        matrix[:, j] = filled
+    return tuple(codes), [name for name, _ in columns], matrix, odd
+
+
+def _mended(values: Array, bulk: Bulk, code: ColumnCode, notes: list[str]) -> Array:
+    mended, outliers = bulk.mended(values)
+    if bulk.sentinels:
+        what = "dates far from the rest" if code.origin else listing(bulk.sentinels)
+        notes.append(f"Took {what} in {shown(code.name)} for missing; see scale=.")
+    if outliers.any():
+        notes.append(
+            f"Drew in the outliers of {shown(code.name)} ({outliers.sum():,}); see scale=."
+        )
+    return mended
 
 
 def _as_numbers(
@@ -182,26 +194,6 @@ def _indicators(
     """The categories, with None for a missing value, and the columns that mark them."""
     codes, found = pd.factorize(column)
     levels = sorted(enumerate(map(str, found)), key=lambda level: level[1])
-    texts = [text for _, text in levels]
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        if len(texts) > 1 and all(map(OTHER_DATE.fullmatch, texts)):
-            warn(
-                f"Column {shown(name)} seems to hold dates ({listing(texts, 2)}), and each becomes "
-                "a category. To count them as time, write them like 2024-01-31."
-            )
-        elif len(texts) > max(5, len(column) / 2):
-            warn(
-                f"Column {shown(name)} is text with {len(texts):,} different values in "
-                f"{len(column):,} rows ({listing(texts, 3)}), and each becomes a feature. If they "
-                "are identifiers, leave it out with features=; if amounts, remove their units."
-            )
-        elif len(texts) > 10 and 1 <= len(words := [t for t in texts if not is_number(t)]) <= 3:
-            warn(
-                f"Column {shown(name)} holds numbers and {listing(words)}, so each number is taken "
-                "as a category. If the words stand for missing values, empty those cells."
-            )
-        elif pair := lookalikes(texts):
-            warn(f"Column {shown(name)} has both {listing(pair)}, taken as different categories.")
     if (codes < 0).any():
         levels.append((-1, "(missing)"))
     known = tuple(None if code < 0 else text for code, text in levels)

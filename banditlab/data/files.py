@@ -13,13 +13,17 @@ from typing import Any, Literal, TypedDict, Unpack
 import pandas as pd
 
 from banditlab.data import delimited, limits
-from banditlab.data.benchmark_formats import benchmark_format, read_arff, read_libsvm
-from banditlab.data.messages import Report, warn
-from banditlab.data.table import Names, Table
+from banditlab.data.arff import read_arff
+from banditlab.data.benchmark_formats import benchmark_format, read_libsvm
+from banditlab.data.dates import ORDERS
+from banditlab.data.messages import Report
+from banditlab.data.table import Missing, Names, Table
 from banditlab.data.table_finder import find_table
 from banditlab.data.workbook import require, sheet_rows
+from banditlab.problem.checks import choice
 
 Source = str | os.PathLike[str] | pd.DataFrame
+_FOR_CELLS = ("decimal", "date_order")  # the options of any format whose cells can be text
 _PACKINGS: dict[str, tuple[bytes, Any]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
@@ -36,6 +40,8 @@ class Options(TypedDict, total=False):
     header: int | Literal[False]
     sheet: str
     text: Names
+    missing: Missing
+    date_order: Literal["dmy", "mdy", "ymd"]
 
 
 def read_table(path: str | os.PathLike[str], **options: Unpack[Options]) -> pd.DataFrame:
@@ -46,26 +52,31 @@ def read_table(path: str | os.PathLike[str], **options: Unpack[Options]) -> pd.D
     `frame.attrs["report"]` lists what was skipped or assumed.
 
     Options: `separator`, `decimal` ("." or ","), `encoding`, `header` (its row, from 1, or False
-    if there is none), `sheet` (its name) and `text` (columns to keep as text, whatever they look
-    like).
+    if there is none), `sheet` (its name), `text` (columns to keep as text, whatever they look
+    like), `missing` (a value that stands for none, a list of them, or a dict of them by column)
+    and `date_order` ("dmy", "mdy" or "ymd", for dates such as 01/02/03).
     """
-    table = open_table(path, options)
+    table = open_table(path, options, allow_weights=True)
     for name in table.names:
         table.find(name, "path")  # refuses a name that is used twice
-    frame = pd.DataFrame({name: table.column(j) for j, name in enumerate(table.names)})
+    frame = pd.DataFrame({name: table.dated(j) for j, name in enumerate(table.names)})
+    if table.weights:
+        frame.attrs["weights"] = table.weights
     frame.attrs["report"] = Report(table.notes)
     frame.attrs["text"] = [table.names[j] for j in sorted(table.text)]
     return frame
 
 
-def open_table(source: Source, options: Options) -> Table:
+def open_table(source: Source, options: Options, *, allow_weights: bool = False) -> Table:
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         known = ", ".join(sorted(Options.__optional_keys__))
         raise TypeError(f"There is no option {unknown[0]!r}. Those for reading are {known}.")
     if options.get("decimal") not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {options['decimal']!r}.")
+    if options.get("date_order") is not None:
+        choice("date_order", options["date_order"], ORDERS)
     if isinstance(source, pd.DataFrame):
-        _warn_of_unused(options, "a DataFrame")
+        _refuse_unused(options, "a DataFrame", *_FOR_CELLS)
         return _from_frame(source, source.index, options)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(
@@ -73,7 +84,7 @@ def open_table(source: Source, options: Options) -> Table:
         )
     data = _read_bytes(Path(source).expanduser())
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:4096]):
-        _warn_of_unused(options, "Parquet")
+        _refuse_unused(options, "Parquet", *_FOR_CELLS)
         frame = _read_parquet(data)
         return _from_frame(frame, pd.RangeIndex(1, len(frame) + 1), options)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -84,13 +95,20 @@ def open_table(source: Source, options: Options) -> Table:
     notes: list[str] = []
     separator = None
     if data.startswith(b"PK\x03\x04"):
-        _warn_of_unused(options, "xlsx", "header", "sheet")
+        _refuse_unused(options, "xlsx", "header", "sheet", *_FOR_CELLS)
         rows = sheet_rows(data, options.get("sheet"), notes)
     else:
         data = delimited.to_utf8(data, options.get("encoding"), notes)
         if not options.get("separator") and (form := benchmark_format(data)):
-            return _from_benchmark(data, form, notes, options)
-        _warn_of_unused(options, "a text file", "header", "encoding", "separator")
+            table = _from_benchmark(data, form, notes, options)
+            if table.weights and not allow_weights:
+                raise ValueError(
+                    "The ARFF file gives its rows different weights, but all rows count alike "
+                    "here. Read it with read_table, repeat the rows by frame.attrs['weights'] or "
+                    "leave them as they are, and pass that frame."
+                )
+            return table
+        _refuse_unused(options, "a text file", "header", "encoding", "separator", *_FOR_CELLS)
         separator = options.get("separator") or delimited.find_separator(data)
         rows = delimited.split_rows(data, separator)
     raw = find_table(rows, options.get("header"), notes, typed=separator is None)
@@ -99,19 +117,25 @@ def open_table(source: Source, options: Options) -> Table:
     return table
 
 
-def _warn_of_unused(options: Options, form: str, *used: str) -> None:
+def _refuse_unused(options: Options, form: str, *used: str) -> None:
     given = {name for name, value in options.items() if value is not None}
-    if unused := sorted(given - {"decimal", "text", *used}):
-        warn(f"{unused[0]}= has no effect on {form}. Leave it out.")
+    if unused := sorted(given - {"text", "missing", *used}):
+        raise ValueError(f"{unused[0]}= has no effect on {form}. Leave it out.")
 
 
 def _from_benchmark(data: bytes, form: str, notes: list[str], options: Options) -> Table:
-    headless = form == "LIBSVM" and options.get("header") is False
-    _warn_of_unused(options, form, "encoding", *["header"] * headless)
-    frame = read_arff(data) if form == "ARFF" else read_libsvm(data)
+    if form == "ARFF":
+        _refuse_unused(options, form, "encoding", *_FOR_CELLS)
+        frame, date_formats, weights = read_arff(data)
+    else:
+        _refuse_unused(options, form, "encoding", *["header"] * (options.get("header") is False))
+        frame, date_formats, weights = read_libsvm(data), {}, []
     table = _from_frame(frame, pd.RangeIndex(1, len(frame) + 1), options)
     table.notes += [*notes, f"Read the file as {form}."]
-    table.omits_zeros = form == "LIBSVM"
+    table.omits_zeros, table.date_formats = form == "LIBSVM", date_formats
+    if len(set(weights)) > 1:
+        table.weights = tuple(weights)
+        table.notes.append("Put the rows' weights in attrs['weights'].")
     return table
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from banditlab.compiler.arena import shared
 from banditlab.compiler.decorators import Array, state
-from banditlab.data.feature_map import plain_name
-from banditlab.data.features import Scale, encode, feature_frame
+from banditlab.data.feature_columns import feature_columns, feature_frame
+from banditlab.data.feature_map import Scale, plain_name
+from banditlab.data.features import encode
 from banditlab.data.files import Options, Source, open_table
-from banditlab.data.messages import listing, warn
+from banditlab.data.messages import listing
 from banditlab.data.table import Names
-from banditlab.data.table_environment import TableEnvironment, feature_columns
+from banditlab.data.table_environment import TableEnvironment
 from banditlab.envs.noise import Bernoulli, Noise
 from banditlab.kernels.linalg import assign
 from banditlab.problem.checks import Vector, flag, real_array, shape_text, shown
@@ -126,10 +127,11 @@ def classification(
 ) -> Classification:
     """A bandit from a file or a DataFrame: rows are contexts, classes are arms, an error costs 1.
 
-    `label` is the column of classes, and `features` the columns to use, by default all others;
-    both go by name or position. They are encoded, scaled and given an intercept; `env.report` says
-    how. `dim` reduces them to so many whitened coordinates, the intercept included.
-    `scale="robust"` clips outliers first. With `replace=False` each row is played at most once.
+    `label` is the column of classes, and `features` the columns to use, by default all others but
+    row numbers; both go by name or position. They are encoded, scaled and given an intercept;
+    `env.report` says how. `dim` reduces them to so many whitened coordinates, the intercept
+    included. Outliers and sentinels such as −9999 are mended, unless `scale="standard"`;
+    `scale="robust"` also clips long tails. With `replace=False` each row is played at most once.
     The other options are `read_table`'s.
     """
     table = open_table(source, options)
@@ -146,15 +148,18 @@ def classification(
             f"Column {column} has one class only, {shown(classes[0])}, in every row. "
             "A bandit needs two or more: check that label= names the right column."
         )
-    if len(classes) > max(10, len(labels) / 2):
-        warn(
-            f"Column {column} has {len(classes)} classes in {len(labels)} rows. "
-            "If it is a measurement, group it first, as with pandas.qcut."
+    if len(classes) > max(10, len(labels) / 2) and j not in table.text:
+        raise ValueError(
+            f"Column {column} has {len(classes)} classes in {len(labels)} rows. If it is a "
+            "measurement, group it first, as with pandas.qcut; if not, list it in text=."
         )
     chosen = feature_columns(table, [j], features, "the label")
     contexts, notes, feature_map = encode(feature_frame(table, chosen), dim, scale)
-    if contexts.shape[1] == 1:
-        warn("No feature varies, so every row has the same context. Check features=.")
+    if contexts.shape[1] == 1 and (chosen or features is None):
+        raise ValueError(
+            "No feature varies, so every row would have the same context. Check the columns, or "
+            "pass features=[] if that is meant."
+        )
     summary = f"{len(labels):,} rows, and {len(classes)} classes in {column}: {listing(classes)}."
     return Classification(
         contexts,
@@ -162,5 +167,5 @@ def classification(
         classes=tuple(map(plain_name, classes)),
         report=(summary, *table.notes, *notes),
         with_replacement=flag("replace", replace),
-        feature_map=feature_map,
+        feature_map=feature_map.read_like(table),
     )

@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
 from banditlab.data.delimited import escape_formula
-from banditlab.data.features import Scale, encode, feature_frame
+from banditlab.data.feature_columns import feature_frame
+from banditlab.data.feature_map import Scale
+from banditlab.data.features import encode
 from banditlab.data.files import Options, Source, open_table
-from banditlab.data.messages import Report, listing, warn
+from banditlab.data.messages import Report, listing
 from banditlab.data.table import Names, Table, is_position
 from banditlab.data.table_environment import TableEnvironment
 from banditlab.problem.atomic_write import file_path, replacing
@@ -41,6 +43,7 @@ class Log:
     report: Report
     index: "pd.Index[Any] | None" = None  # the rows' labels, if they came from a DataFrame
     scale: Scale = None
+    mended: bool = False  # whether encoding the features deals with sentinels and outliers
 
     def __post_init__(self) -> None:
         for array in (self.arm, self.feedback, self.propensity, self.contexts):
@@ -137,6 +140,8 @@ def read_log(
         if features is not None and not set(needed) <= set(chosen):
             raise ValueError("features= lacks columns that like= needs. Leave it out.")
         chosen = chosen or needed
+    if scale is not None and not chosen:
+        raise ValueError("scale= has no effect without features=. List them, or leave it out.")
     _refuse_shared(table, roles, chosen)
 
     played, names = table.labels(roles["arm"])
@@ -145,9 +150,9 @@ def read_log(
     if like is not None:
         played, names = _arms_like(like, played, names)
     elif isinstance(arms, list | tuple | np.ndarray) and tuple(dict.fromkeys(arms)) != names:
-        warn(
+        raise ValueError(
             f"arms= sets no order: the log sorts them, as {listing(names)}, and a plain array "
-            "given to evaluate follows that order. List them sorted."
+            "given to evaluate follows that order. List them sorted, or pass a set."
         )
     if len(names) < 2:
         raise ValueError(
@@ -162,14 +167,26 @@ def read_log(
     else:
         feature_map = like.known_feature_map()
         contexts, notes = feature_map.contexts(table), ["Encoded the features as like= does."]
-        frame, scale = feature_frame(table, chosen), "robust" if feature_map.radius else "standard"
+        frame, scale = feature_frame(table, chosen), feature_map.scale
     unused = [name for j, name in enumerate(table.names) if j not in {*roles.values(), *chosen}]
     report = [f"{len(played):,} rows, and {len(names)} arms: {listing(names)}.", *table.notes]
     report += [f"Not used: {listing(unused)}."] if unused else []
     report += notes if chosen else []
     index = source.index if isinstance(source, pd.DataFrame) else None
     losses, said = loss is not None, Report(report)
-    return Log(names, played, feedback, probabilities, frame, contexts, losses, said, index, scale)
+    return Log(
+        names,
+        played,
+        feedback,
+        probabilities,
+        frame,
+        contexts,
+        losses,
+        said,
+        index,
+        scale,
+        mended=True,
+    )
 
 
 def known_propensities(log: Log) -> Array:
@@ -198,11 +215,10 @@ def _arms_like(
     """The arms in the environment's order, which is that of its policies' probabilities."""
     known = [str(name) for name in env.arm_names]
     if strange := [name for name in names if str(name) not in known]:
-        warn(
-            f"The log's arm {shown(strange[0])} is none of like='s ({listing(env.arm_names)}), so "
-            "the log keeps its own arms, in sorted order. Check that the two orders agree."
+        raise ValueError(
+            f"The log's arm {shown(strange[0])} is none of like='s ({listing(env.arm_names)}). "
+            "Name the log's arms as the environment does."
         )
-        return played, names
     return np.array([known.index(str(name)) for name in names])[played], env.arm_names
 
 
@@ -241,7 +257,9 @@ def _number_arms(
     """Each row's index into the sorted `arms`, and those arms. The log may lack some."""
     if isinstance(arms, str) or not isinstance(arms, Iterable):
         raise TypeError(f"arms must list the arms' names, not be {arms!r}.")
-    every = sorted(set(pd.Index(arms).tolist()), key=lambda name: (isinstance(name, str), name))
+    every = sorted(
+        set(pd.Index(list(arms)).tolist()), key=lambda name: (isinstance(name, str), name)
+    )
     if len(every) > limits.MAX_ARMS:
         raise ValueError(f"arms lists {len(every):,} arms, and the limit is {limits.MAX_ARMS}.")
     for index, name in enumerate(names):

@@ -43,6 +43,8 @@ LAW_POINTS = 2000  # some policies sum over the whole context law in every round
 ROWS_PER_CALL = 512  # Python regains control in between, and can be interrupted
 # Sets replay's random numbers apart from those of a log that was made with the same seed.
 STREAM_TAG = int.from_bytes(b"replay")
+FEW_ROWS = 0.005  # a share that moves no result, such as a logging policy's forced first rounds
+ROUNDING = 0.9  # of the least propensity, down to which an implied one may be the same
 MOST_CORRELATION = 0.2  # of a row with the next
 
 
@@ -109,14 +111,16 @@ def replay(
     dim: int | None = None,
     level: float = 0.95,
     seed: int = 0,
+    shuffle: bool | None = None,
     by_round: bool = False,
 ) -> pd.DataFrame:
     """Run learning policies on a log, as they would have run live.
 
     `policies` is one, a list or a dict, as in `bl.run`. Each plays until the log ends, or for
     `horizon` rounds. `floor` is the least probability that the logging policy gives any arm, by
-    default the least in the log; about `floor` × n rows become rounds. `dim` reduces and whitens
-    the features.
+    default the least that the log holds or implies; about `floor` × n rows become rounds. `dim`
+    reduces and whitens the features. `shuffle` says whether the rows come in random order, and is
+    asked for if the log seems sorted.
 
     Returns a row for each policy: `value` (its mean reward, or loss, a round), `low` and `high`
     at `level`, and `rounds`. With `by_round`, a row for each policy and round instead.
@@ -127,13 +131,21 @@ def replay(
     seed = checks.seed_number("seed", seed)
     horizon = None if horizon is None else checks.count("horizon", horizon)
     least = float(propensity.min())
-    floor = least if floor is None else checks.Range(0, least, open_low=True)("floor", floor)
+    if floor is None:
+        floor = _least_propensity(propensity, len(log.arms))
+    else:
+        floor = checks.Range(0, least, open_low=True)("floor", floor)
     _check_support(log, propensity, floor)
 
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAM_TAG]))
     kept = np.flatnonzero(rng.random(len(log)) < floor / propensity)
-    _check_order(log, kept)
-    contexts = log.contexts if dim is None else encode(log.features, dim, log.scale).contexts
+    if shuffle is None:
+        _check_order(log, kept)
+    elif checks.flag("shuffle", shuffle):
+        rng.shuffle(kept)
+    contexts = log.contexts
+    if dim is not None:
+        contexts = encode(log.features, dim, log.scale, mend=log.mended).contexts
     problem = _problem(log, contexts, horizon or max(1, round(floor * len(log))), rng)
     _warn_of_caveats(named, log, problem)
     rewards = checks.real_array("the log's feedback", log.feedback) * (-1 if log.losses else 1)
@@ -161,6 +173,19 @@ def replay(
     return _by_round(log, rows) if by_round else _summary(log, rows, level)
 
 
+def _least_propensity(propensity: Array, n_arms: int) -> float:
+    """Where one arm had probability p, another had at most (1 − p) / (K − 1), logged or not."""
+    least = float(propensity.min())
+    implied = float(np.quantile(1 - propensity, FEW_ROWS, method="higher")) / max(n_arms - 1, 1)
+    if not implied:
+        raise ValueError(
+            f"{np.mean(propensity == 1):.0%} of the rows have propensity 1, so no other arm was "
+            "possible there, and a policy that tries one can't be replayed. Leave out those "
+            "contexts; or if the 1s are rounded, pass the least propensity as floor=."
+        )
+    return implied if implied < ROUNDING * least else least
+
+
 def _check_support(log: Log, propensity: Array, floor: float) -> None:
     """For an arm that is always possible, 1[logged] / p has mean 1 and variance ≤ 1/floor − 1."""
     for index, name in enumerate(log.arms):
@@ -171,12 +196,11 @@ def _check_support(log: Log, propensity: Array, floor: float) -> None:
                 "replayed. Leave it out of arms=, or log with more exploration."
             )
         if abs(weight.mean() - 1) > max(0.01, 5 * math.sqrt((1 / floor - 1) / len(log))):
-            warn(
+            raise ValueError(
                 f"Arm {shown(name)} is logged {weight.mean():.2g} times as often as the "
-                "propensities imply, so the replay is biased. Either they are wrong, or the "
-                "logging policy sometimes ruled the arm out."
+                "propensities imply, so a replay would be biased. Correct them, or leave out the "
+                "contexts in which the logging policy ruled an arm out."
             )
-            return
 
 
 def _check_order(log: Log, kept: Integers) -> None:
@@ -190,12 +214,11 @@ def _check_order(log: Log, kept: Integers) -> None:
     }
     for name, columns in series.items():
         if any(map(_follows_itself, columns)):
-            warn(
+            raise ValueError(
                 f"The log seems sorted by {name}, or changes over time: neighbouring rows are "
-                "alike. A policy learns in that order, so the replay is biased. Restore the order "
-                "of time, or shuffle the rows, as with frame.sample(frac=1)."
+                "alike, and a policy learns in their order. Pass shuffle=False if that is the "
+                "order of time, or else shuffle=True."
             )
-            return
 
 
 def _follows_itself(values: Array) -> bool:

@@ -10,12 +10,13 @@ import numpy as np
 from banditlab.compiler.arena import shared
 from banditlab.compiler.decorators import Array, state
 from banditlab.data import limits
-from banditlab.data.feature_map import plain_name
-from banditlab.data.features import Scale, encode, feature_frame
+from banditlab.data.feature_columns import feature_columns, feature_frame
+from banditlab.data.feature_map import Scale, plain_name
+from banditlab.data.features import encode
 from banditlab.data.files import Options, Source, open_table
 from banditlab.data.messages import listing
 from banditlab.data.table import Names
-from banditlab.data.table_environment import TableEnvironment, feature_columns
+from banditlab.data.table_environment import TableEnvironment
 from banditlab.envs.noise import Bernoulli, NoiseArgument
 from banditlab.kernels.linalg import assign
 from banditlab.problem.checks import Matrix, flag, real_array, shape_text
@@ -149,5 +150,5 @@ def rewards(
         noise=noise,
         report=(summary, *table.notes, *notes),
         with_replacement=flag("replace", replace),
-        feature_map=feature_map,
+        feature_map=feature_map.read_like(table),
     )

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.data import column_types, limits
+from banditlab.data import column_types, dates, limits
 from banditlab.data.column_types import AMBIGUOUS_MARK, CellError, TextColumn, decimal_marks
-from banditlab.data.messages import listing, warn
+from banditlab.data.messages import listing
+from banditlab.data.strays import evident_sentinels
 from banditlab.problem.checks import shown
 
 Names = Hashable | Iterable[Hashable]
+Missing = str | float | Iterable[str | float] | Mapping[Any, str | float | Iterable[str | float]]
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
@@ -42,6 +44,21 @@ def lookalikes(values: Iterable[Any]) -> tuple[Any, Any] | None:
     return None
 
 
+def is_text(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _spellings(given: Any) -> tuple[str, ...]:
+    """The values of `missing=`, as text."""
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for value in values:
+        if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+            raise TypeError(f"missing must hold numbers or texts, not {shown(value)}.")
+    return tuple(
+        str(v).strip() if isinstance(v, str) else str(v).removesuffix(".0") for v in values
+    )
+
+
 class Table:
     """A column is parsed only when asked for, so a bad cell in an unused one is no error."""
 
@@ -58,6 +75,17 @@ class Table:
         self._columns, self._separator, self._decimal = columns, separator, options.get("decimal")
         self.omits_zeros = False  # whether the file leaves out a column that is 0 throughout
         self.text = set(self.find_all(options.get("text", ()), "text"))
+        self.weights: tuple[float, ...] = ()  # of the rows, if the file gives different ones
+        self.date_formats: dict[int, str] = {}  # those that the file declares
+        self.date_order: str | None = options.get("date_order")
+        self.date_orders: dict[int, str | None] = {}  # of the columns that were read as dates
+        self._features: dict[int, pd.Series[Any]] = {}
+        missing = options.get("missing")
+        if isinstance(missing, Mapping):
+            self.missing = {self.find(key, "missing"): _spellings(missing[key]) for key in missing}
+        else:
+            everywhere = () if missing is None else range(len(self.names))
+            self.missing = dict.fromkeys(everywhere, () if missing is None else _spellings(missing))
 
     def has(self, name: Hashable) -> bool:
         return _key(name) in map(_key, self.names)
@@ -90,9 +118,60 @@ class Table:
 
     def column(self, j: int, role: str = "any") -> "pd.Series[Any]":
         """Column `j` as numbers, truth values or text. For `role`, see `TextColumn.read`."""
+        column = self._parsed(j, role)
+        if absent := self.missing.get(j):
+            if column.dtype.kind in "iuf":
+                codes = pd.to_numeric(pd.Series(absent), errors="coerce").to_numpy()
+                as_stored: Any = codes.astype(column.dtype.type if column.dtype.kind == "f" else float)
+                return column.mask(column.isin(as_stored))
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                return column.mask(column.astype(str).isin(absent))
+        return column
+
+    def dated(
+        self, j: int, *, required: bool = False, likely_order: str | None = None
+    ) -> "pd.Series[Any]":
+        """Column `j`, with its dates written like 2024-01-31, if it holds or is `required` to.
+
+        `likely_order` is the order of day and month, if neither the user nor the cells settle it.
+        """
+        declared = j in self.date_formats and j not in self.text
+        column = self._parsed(j, "text") if declared else self.column(j)
+        if required or declared or (j not in self.text and is_text(column)):
+            return self._as_dates(j, column, required, likely_order or self.date_orders.get(j))
+        return column
+
+    def feature(self, j: int) -> "pd.Series[Any]":
+        """As `dated`, but numbers such as 20240131 are dates too."""
+        if j not in self._features:
+            column = self.dated(j)
+            if (
+                column.dtype.kind in "iuf"
+                and column.count()
+                and 19e6 < column.min() <= column.max() < 21e6
+            ):
+                column = self._as_dates(j, column, False, None)
+            self._features[j] = column
+        return self._features[j]
+
+    def _as_dates(
+        self, j: int, column: "pd.Series[Any]", required: bool, likely: str | None
+    ) -> "pd.Series[Any]":
+        try:
+            if j in self.date_formats:
+                column = pd.Series(dates.in_format(column, self.date_formats[j]))
+            found = dates.as_dates(column, self.date_order, likely, required=required)
+        except CellError as error:
+            raise self.error(j, error.position, str(error)) from None
+        if found is None:
+            return column
+        cells, self.date_orders[j] = found
+        return pd.Series(cells)
+
+    def _parsed(self, j: int, role: str) -> "pd.Series[Any]":
         raw = self._columns[j]
         from_frame = isinstance(raw, pd.Series)
-        as_text = j in self.text and role != "number"
+        as_text = role == "text" or (j in self.text and role != "number")
         if isinstance(raw, pd.Series):
             if raw.dtype.kind == "m":
                 self.notes.append(f"Read the durations of {shown(self.names[j])} as seconds.")
@@ -101,6 +180,9 @@ class Table:
             if categories or (raw.dtype.kind in "biuf" and not as_text):
                 return raw.reset_index(drop=True)
             raw = raw.astype(object).to_numpy()
+        if absent := {word.casefold() for word in self.missing.get(j, ())}:
+            raw = raw.copy()
+            raw[[str(cell).strip().casefold() in absent for cell in raw]] = ""
         try:
             values = None if as_text else self._plain_numbers(raw)
             if values is None:
@@ -127,6 +209,7 @@ class Table:
         values = self.column(j, "number").to_numpy(np.float64, copy=True, na_value=np.nan)
         self._refuse_missing(j, np.isnan(values))
         self.refuse_infinite(j, values)
+        self._refuse_sentinels(j, values)
         return values
 
     def refuse_infinite(self, j: int, values: NDArray[np.float64]) -> None:
@@ -140,6 +223,8 @@ class Table:
         self._refuse_missing(j, column.isna().to_numpy())
         if column.dtype.kind == "f":
             self.refuse_infinite(j, column.to_numpy(np.float64))
+        if column.dtype.kind in "if":
+            self._refuse_sentinels(j, column.to_numpy(np.float64))
         codes, distinct = pd.factorize(column)
         if len(distinct) > limits.MAX_ARMS:
             raise ValueError(
@@ -174,6 +259,15 @@ class Table:
             problem = f"the value is missing{others}. Fill it in, or delete the row."
             raise self.error(j, int(np.argmax(missing)), problem)
 
+    def _refuse_sentinels(self, j: int, values: NDArray[np.float64]) -> None:
+        if self.missing.get(j) != () and (found := evident_sentinels(values)):
+            raise self.error(
+                j,
+                int(np.argmax(values == found[0])),
+                f"{found[0]:.15g} seems to stand for a missing value. Fill it in, or delete the "
+                f"row; if it is real, pass missing={{{shown(self.names[j])}: []}}.",
+            )
+
     def _check_spelling(self, j: int, codes: NDArray[Any], names: list[Any]) -> None:
         def first_row(name: Any) -> int:
             return int(np.argmax(codes == names.index(name)))
@@ -188,9 +282,11 @@ class Table:
             )
         for name in names:
             if comparable(name) in ("na", "n/a", "#n/a", "nan", "null", "?"):
-                warn(
-                    f"{self._place(j, first_row(name))}: {name!r} is taken as an arm. If it means "
-                    "that the value is missing, delete such rows; if not, list the column in text=."
+                raise self.error(
+                    j,
+                    first_row(name),
+                    f"{name!r} seems to stand for a missing value. Fill it in, or delete the row; "
+                    "if it names an arm, list the column in text=.",
                 )
 
     def _plain_numbers(self, raw: NDArray[Any]) -> NDArray[Any] | None:

@@ -10,7 +10,6 @@ from banditlab.compiler.decorators import Array
 from banditlab.data.feature_map import FeatureMap, restored
 from banditlab.data.files import Options, Source, open_table
 from banditlab.data.messages import Report, listing
-from banditlab.data.table import Names, Table
 from banditlab.envs.environment import Environment
 from banditlab.problem.checks import Matrix, shown
 from banditlab.problem.contexts import ContextLaw, Finite
@@ -109,18 +108,3 @@ class TableEnvironment(Environment):
         rows = f"{self.n_scenes:,} rows{'' if self.with_replacement else ' once each'}"
         arms = f"{'classes' if self.losses else 'arms'} {listing(self.arm_names)}"
         return f"{type(self).__name__}({rows}, dim={self.dim}, {arms})"
-
-
-def feature_columns(table: Table, outcomes: list[int], features: Names, role: str) -> list[int]:
-    """The columns that `features` asks for; by default all but the `outcomes`."""
-    if features is not None:
-        chosen = table.find_all(features, "features")
-        if both := [j for j in chosen if j in outcomes]:
-            raise ValueError(f"features includes {role}, {shown(table.names[both[0]])}. Remove it.")
-        return chosen
-    chosen = [j for j in range(len(table.names)) if j not in outcomes]
-    # In a table sorted by class, the row numbers that pandas saves would give the label away.
-    if 0 not in outcomes and table.names[0] == "Unnamed: 0":
-        table.notes.append("Left out the unnamed first column, taken for the rows' names.")
-        return chosen[1:]
-    return chosen

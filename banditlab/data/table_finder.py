@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from banditlab.data import limits
 from banditlab.data.column_types import MISSING, is_number, tidy
+from banditlab.data.dates import is_date
 from banditlab.data.delimited import unescape_formula
-from banditlab.data.messages import listing, warn
+from banditlab.data.messages import listing
 from banditlab.problem.checks import shown
 
 Row = tuple[int, list[Any]]  # its number in the file, and its cells
@@ -69,7 +70,7 @@ def find_table(
 
     columns = list(np.concatenate(blocks).T)
     if header is None:
-        _warn_of_doubtful_header(head, at)
+        _refuse_doubtful_header(head, at)
     if header is False:
         raw = RawTable(list(range(len(names))), columns, np.concatenate(numbers))
     else:
@@ -138,42 +139,65 @@ def _first_data_row(head: list[Row], typed: bool) -> int:
     """The index of the first row of a table without a header, past any titles."""
     usual = statistics.median_low(len(cells) for _, cells in head[len(head) // 2 :])
 
-    def is_title(cells: list[Any]) -> bool:
+    def is_title(at: int) -> bool:
+        """Whether the row can't be data: that is never skipped, even if it is incomplete."""
+        cells, below = head[at][1], [row for _, row in head[at + 1 :]]
         misfit = not typed and len(cells) != usual and not is_number(cells[0].strip())
-        return misfit or _is_lone_text(cells)
+        if misfit and len(cells) == 1:
+            return True
+        return (misfit or _is_lone_text(cells)) and _names_numbers(cells, below)
 
-    at = next((at for at, (_, cells) in enumerate(head) if not is_title(cells)), 0)
-    if at > len(head) / 2:
-        return 0
-    if at:
-        warn(
-            f"Skipped the rows above row {head[at][0]} as titles, from {shown(_words(head[0][1]))} "
-            "on. If they are data, fill in their other cells."
-        )
-    return at
+    at = next((at for at in range(len(head)) if not is_title(at)), 0)
+    return 0 if at > len(head) / 2 else at
 
 
-def _warn_of_doubtful_header(head: list[Row], at: int) -> None:
-    """Warn if the guess may have cost a row of data: one above the header, or the header itself."""
+def _refuse_doubtful_header(head: list[Row], at: int) -> None:
+    """Ask where a guess may cost a row of data: one above the header, or the header itself."""
     number, cells = head[at]
-    if wide := [row for row in head[:at] if not _is_lone_text(row[1])]:
-        warn(
-            f"Took row {number} for the header, and skipped the rows above it, such as row "
-            f"{wide[0][0]}: {shown(_words(wide[0][1]))}. Pass header={number} if that is right, "
-            "or else the header's row, or header=False."
+    names, below = _filled(cells), [row for _, row in head[at + 1 :]]
+    evident = _names_numbers(cells, below)
+    for above, row in head[:at]:
+        words = list(_filled(row).values())
+        is_title = evident and len(words) < len(names) and not is_number(words[0])
+        if not (is_title or _is_lone_text(row)):
+            raise ValueError(
+                f"Row {number} may be the header, but row {above} above it may be the header too, "
+                f"or data: {shown(_words(row))}. Pass header={number} to skip it, or else the "
+                "header's row, or header=False if there is none."
+            )
+    numbered = {j: name for j, name in names.items() if is_number(name)}
+    doubtful = [name for name in names.values() if is_number(name) or is_date(name)]
+    if _count_up(list(numbered.values())):
+        cells_below = [cell for j in numbered for cell in _column(j, below)]
+        if evident or not any(cell.lstrip("+-").isdecimal() for cell in cells_below):
+            doubtful = []  # whole numbers above fractions
+    if not evident:
+        doubtful += [name for j, name in names.items() if _occurs(name, j, below)]
+    if doubtful:
+        raise ValueError(
+            f"Row {number} may be the header, but {shown(doubtful[0])} in it looks like data. "
+            f"Pass header={number} if it is the header, or header=False if there is none."
         )
-        return
-    names = {j: str(cell).strip() for j, cell in enumerate(cells) if not _is_empty(cell)}
-    below = [row for _, row in head[at + 1 :]]
-    recurring = [name for j, name in names.items() if _occurs(name, j, below)]
-    numbers = [name for name in names.values() if is_number(name)]
-    if _count_up(numbers) and len(recurring) < len(names):
-        recurring, numbers = [name for name in recurring if name not in numbers], []
-    if doubtful := recurring + numbers:
-        warn(
-            f"Took row {number} for the header, although {shown(doubtful[0])} in it looks like "
-            f"data. Pass header={number} if that is right, or header=False if there is none."
-        )
+
+
+def _filled(cells: list[Any]) -> dict[int, str]:
+    return {j: str(cell).strip() for j, cell in enumerate(cells) if not _is_empty(cell)}
+
+
+def _column(j: int, rows: list[list[Any]]) -> list[str]:
+    """The cells that hold a value."""
+    cells = (str(row[j]).strip() for row in rows if j < len(row))
+    return [cell for cell in cells if cell.lower() not in MISSING]
+
+
+def _names_numbers(cells: list[Any], below: list[list[Any]]) -> bool:
+    """Whether a word stands above a column of numbers, so that its row is no data."""
+    for j, word in _filled(cells).items():
+        if not is_number(word) and word.lower() not in MISSING:
+            column = _column(j, below)
+            if 2 * sum(map(is_number, column)) > len(column):
+                return True
+    return False
 
 
 def _occurs(name: str, j: int, rows: list[list[Any]]) -> bool:
@@ -230,7 +254,7 @@ def _past_wide_titles(head: list[Row], at: int, width: int) -> int:
 
 
 def _looks_like_data(cells: list[Any], below: list[list[Any]]) -> bool:
-    names = {j: str(cell).strip() for j, cell in enumerate(cells) if not _is_empty(cell)}
+    names = _filled(cells)
     numbers = [name for name in names.values() if is_number(name)]
     if len(numbers) > 1 and numbers == [str(j) for j in range(len(numbers))]:
         return False  # the columns of an array

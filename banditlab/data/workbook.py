@@ -4,12 +4,19 @@ import datetime
 import importlib
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from banditlab.data import limits
-from banditlab.data.messages import listing, warn
+from banditlab.data.messages import listing
+
+# openpyxl has no error of its own for a part that it doesn't understand.
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
+    *(SyntaxError, LookupError, TypeError, AttributeError),
+)
 
 
 def require(module: str, purpose: str, package: str | None = None) -> Any:
@@ -40,9 +47,10 @@ def sheet_rows(data: bytes, sheet: str | None, notes: list[str]) -> Iterator[lis
             if results is not None:
                 values = [_result(*pair) for pair in zip(row, next(results), strict=True)]
             yield [_plain(value) for value in values]
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+    except _UNREADABLE as error:
         raise ValueError(
-            f"The file is damaged, or is not an xlsx workbook ({error}). Save it again as xlsx."
+            f"The file is damaged, or is not a plain xlsx workbook ({error}). Save it again as "
+            "CSV, or as xlsx, though not as Strict Open XML."
         ) from None
 
 
@@ -53,6 +61,8 @@ def _rows(sheet: Any, values_only: bool = False) -> Iterator[Any]:
 
 def _choose_sheet(book: Any, sheet: str | None, notes: list[str]) -> str:
     names: list[str] = [page.title for page in book.worksheets]
+    if not names:
+        raise LookupError("no sheet was found")
     if sheet is not None:
         if sheet not in names:
             raise ValueError(f"There is no sheet {sheet!r}. The sheets are {listing(names)}.")
@@ -61,7 +71,7 @@ def _choose_sheet(book: Any, sheet: str | None, notes: list[str]) -> str:
     if len(names) > 1:
         notes.append(f"Read sheet {tables[0]!r} of {listing(names)}.")
     if len(tables) > 1:
-        warn(f"Sheets {listing(tables)} all hold tables. Read the first; choose with sheet=.")
+        raise ValueError(f"Sheets {listing(tables)} all hold tables. Choose one with sheet=.")
     return tables[0]
 
 

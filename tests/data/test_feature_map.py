@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import banditlab as bl
 from banditlab.data import DataWarning, classification, read_log
 from banditlab.storage import codec
 
@@ -39,8 +38,8 @@ def test_any_rows_get_the_contexts_that_they_had_in_the_table(options, tmp_path)
 
 def test_new_values_follow_the_tables_mean_and_variance():
     env = classification(TRAIN, features="age")
-    x = env.encode(pd.DataFrame({"age": [55, 200]}))
-    expected = (np.array([55, 200]) - TRAIN.age.mean()) / TRAIN.age.std(ddof=0)
+    x = env.encode(pd.DataFrame({"age": [55, 120]}))
+    expected = (np.array([55, 120]) - TRAIN.age.mean()) / TRAIN.age.std(ddof=0)
     np.testing.assert_allclose(x[:, 1] / x[:, 0], expected)
 
 
@@ -65,29 +64,16 @@ def test_a_log_like_an_environment_shares_its_contexts_and_arms():
     log = read_log(frame, like=env)
     np.testing.assert_allclose(log.contexts, env.contexts[older.index], atol=1e-14)
     assert (log.arms, log.arm[:2].tolist()) == (("a", "b", "c"), [2, 1])
-    with pytest.warns(DataWarning, match="arm 'x' is none of"):
-        assert read_log(frame.replace({"arm": {"c": "x"}}), like=env).arms == ("b", "x")
+    with pytest.raises(ValueError, match="arm 'x' is none of"):
+        read_log(frame.replace({"arm": {"c": "x"}}), like=env)
     for wrong in ({"features": "age"}, {"scale": "robust"}, {"like": TRAIN}):
         with pytest.raises((ValueError, TypeError), match="like"):
             read_log(frame, **{"like": env, **wrong})
 
 
-@pytest.mark.parametrize("column", ["u", "noise"])
-def test_one_outlier_warns_and_robust_scaling_undoes_it(column):
-    clean = pd.DataFrame(
-        np.random.default_rng(3).normal(size=(3000, 3)), columns=["u", "v", "noise"]
-    )
-    clean["label"] = clean.u > 0
-    spoilt = clean.copy()
-    spoilt.loc[0, column] = 1e4
-    with pytest.warns(DataWarning, match=f"through '{column}'.*scale='robust'"):
-        assert classification(spoilt) == classification(spoilt, scale="standard")
-    robust = classification(spoilt, scale="robust")
-    assert np.linalg.norm(robust.contexts, axis=1).max() == pytest.approx(1)
-    np.testing.assert_allclose(robust.encode(spoilt), robust.contexts, atol=1e-14)
-
-    def errors(env):
-        policy = {"p": bl.policies.PerArm(bl.policies.LinUCB())}
-        return bl.run(env, policy, 2000, replicates=5).final("p").mean()
-
-    assert errors(robust) < errors(classification(clean))
+def test_a_map_without_the_later_fields_mends_nothing():
+    spoilt = TRAIN.assign(age=TRAIN.age.mask(TRAIN.index < 3, -9999))
+    env = classification(spoilt, scale="standard")
+    columns, *rest = env.feature_map
+    older = env.replace(feature_map=([column[:5] for column in columns], *rest))
+    np.testing.assert_allclose(older.encode(spoilt), env.contexts, atol=1e-14)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from banditlab.data import DataWarning
+from banditlab.data import classification
 from banditlab.data.features import encode
 
 
@@ -44,12 +44,6 @@ def test_dates_count_as_time():
     np.testing.assert_allclose(encode(days)[0], encode(pd.DataFrame({"day": [0, 1, 10]}))[0])
 
 
-@pytest.mark.parametrize("day", ["0{}/01/2024", "{}.1.2024", "{} Jan 2024", "2024/01/0{}"])
-def test_other_spellings_of_dates_warn(day):
-    with pytest.warns(DataWarning, match="'day' seems to hold dates"):
-        encode(pd.DataFrame({"day": [day.format(number) for number in (1, 2, 5)]}))
-
-
 def test_whitening_conditions_the_digits():
     pixels = load_digits(as_frame=True).data
     scaled, *_ = encode(pixels)
@@ -71,13 +65,20 @@ def test_more_columns_than_rows_still_give_full_rank():
     assert np.linalg.matrix_rank(contexts) == 6
 
 
-def test_doubtful_categories_warn():
-    with pytest.warns(DataWarning, match="'user' is text with 20 different values"):
-        encode(pd.DataFrame({"user": [f"u{i}" for i in range(20)]}))
-    with pytest.warns(DataWarning, match="'PARIS', 'Paris'"):
-        encode(pd.DataFrame({"city": ["Paris", "PARIS", "Rome"]}))
-    with pytest.warns(DataWarning, match="numbers and 'unknown'"):
-        encode(pd.DataFrame({"age": [*map(str, range(12)), *["unknown"] * 20]}))
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([f"u{i}" for i in range(20)], "20 different texts.*features="),
+        (["Paris", "PARIS", "Rome"], "'PARIS', 'Paris'"),
+        ([*map(str, range(12)), *["unknown"] * 20], "numbers and 'unknown'.*missing="),
+        ([f"${i}.50" for i in range(12)] * 3, "amounts"),
+    ],
+)
+def test_doubtful_categories_are_asked_about(cells, message):
+    frame = pd.DataFrame({"x": cells, "label": np.arange(len(cells)) % 2})
+    with pytest.raises(ValueError, match=f"'x' .*{message}.*text="):
+        classification(frame)
+    assert classification(frame, text="x").dim == len(set(cells))
 
 
 def test_refusals():

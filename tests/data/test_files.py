@@ -1,9 +1,12 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
+import re
 import sys
 import unicodedata
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -78,7 +81,7 @@ SAME = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:The file is not UTF-8", "ignore:Took row")
+@pytest.mark.filterwarnings("ignore:The file is not UTF-8")
 @pytest.mark.parametrize("name", SAME)
 def test_saved_forms_give_the_clean_table(read, name):
     pd.testing.assert_frame_equal(read(SAME[name]), CLEAN)
@@ -115,7 +118,6 @@ def test_faults_are_named(read, content, message):
         read(content)
 
 
-@pytest.mark.filterwarnings("ignore:Took row")
 @pytest.mark.parametrize(
     ("content", "options", "expected"),
     [
@@ -131,7 +133,9 @@ def test_faults_are_named(read, content, message):
         ('a,b\nx,"two\nlines"\n', {}, ["two\nlines"]),
         ('a,b\nx,"say ""hi"" , go" \n', {}, ['say "hi" , go']),
         ("a,b\nx,чай\n".encode("cp1251"), {"encoding": "cp1251"}, ["чай"]),
-        ("Trial, March\n\na,b\nx,1\n", {}, [1]),
+        ("a,b\n0.2,'-1'\n1.5,'1'\n", {}, [-1, 1]),
+        ("'a z','b'\n1,'x, y'\n2,'it\\'s'\n3,plain\n", {}, ["x, y", "it's", "plain"]),
+        ("a,b\n1,'s-Hertogenbosch\n2,'quoted'\n", {}, ["'s-Hertogenbosch", "'quoted'"]),
         ("Trial, March, site A\na,b,c,d\nx,1,2,3\ny,2,3,4\n", {}, [1, 2]),
         ("Trial\nExported today\n\na,b\nx,y\nu,v\n", {}, ["y", "v"]),
         ("a,,b\nu,2,x\nv,5,y\n", {}, ["x", "y"]),
@@ -175,9 +179,15 @@ def test_a_file_without_a_header_keeps_every_row(read, separator):
 
 
 def test_a_title_above_a_file_without_a_header(read):
-    with pytest.warns(DataWarning, match="above row 2 as titles.*'Second half'"):
-        table = read("Second half\n1 2 3\n4 5 6\n7 8 9\n", header=False)
+    table = read("Second half\n1 2 3\n4 5 6\n7 8 9\n", header=False)
     assert table[2].tolist() == [3, 6, 9]
+    assert "'Second half'" in str(table.attrs["report"])
+
+
+def test_an_incomplete_first_row_is_no_title(read):
+    assert read("Ann,,\nBen,1,2\nCem,3,4\n", header=False)[0].tolist() == ["Ann", "Ben", "Cem"]
+    with pytest.raises(ValueError, match="Row 2 has 3 cells"):
+        read("Ann,5\nBen,1,2\nCem,3,4\n", header=False)
 
 
 @pytest.mark.parametrize(
@@ -187,23 +197,26 @@ def test_a_title_above_a_file_without_a_header(read):
         "1,,,\na,b,c,d\n1,2,3,4\n5,6,7,8\n",
         "1,2,rose\n4,3,iris\n5,1,iris\n",
         "0,1,2\n0,2,2\n2,1,0\n",
+        "0,1,2\n5,1,9\n7,8,1\n",
+        "Trial, March\n\na,b\nx,1\n",
+        "Ann,2024-01-31\nBen,2024-02-01\n",
         "Ann,Paris\nBen,Rome\nCem,Paris\n",
         "39,clerk,single\n50,cook,married\n",
     ],
 )
-def test_a_guess_that_may_cost_a_row_warns(read, content):
-    with pytest.warns(DataWarning, match="for the header.*header=False"):
+def test_a_guess_that_may_cost_a_row_is_not_made(read, content):
+    with pytest.raises(ValueError, match=r"may be the header.*header=\d.*header=False"):
         read(content)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("header", ["a,b,c", "0,1,label", "id,1,2,3", "Trial\na,b,c"])
-def test_a_plain_header_brings_no_warning(read, header):
+def test_a_plain_header_is_taken(read, header):
     assert len(read(header + ("\n" + ",".join("1" * (1 + header.count(",")))) * 2)) == 2
 
 
-def test_an_option_without_effect_warns(read):
-    with pytest.warns(DataWarning, match="sheet= has no effect on a text file"):
+def test_an_option_without_effect_is_refused(read):
+    with pytest.raises(ValueError, match="sheet= has no effect on a text file"):
         read(csv(), sheet="Data")
 
 
@@ -257,10 +270,30 @@ def test_workbook_numbers_are_not_read_again_as_text(tmp_path):
 
 def test_workbook_doubts(tmp_path):
     rows = [["a", "b"], [1, 2]]
-    with pytest.warns(DataWarning, match="'S0', 'S1'.*sheet="):
+    with pytest.raises(ValueError, match=r"'S0', 'S1'.*sheet="):
         read_table(workbook(tmp_path / "a.xlsx", rows, rows))
     with pytest.raises(ValueError, match="Column B, row 3: the formula has no saved result"):
         read_table(workbook(tmp_path / "b.xlsx", [*rows, [3, "=A3*2"]]))
+
+
+@pytest.mark.filterwarnings("ignore:File contains an invalid specification")
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            rb"schemas\.openxmlformats\.org/(spreadsheetml|officeDocument)/2006",
+            rb"purl.oclc.org/ooxml/\1",
+        ),
+        (rb"<fill><patternFill ?/></fill>", b"<fill/>"),
+    ],
+)
+def test_a_workbook_that_openpyxl_cannot_read(read, tmp_path, old, new):
+    path, changed = workbook(tmp_path / "a.xlsx", [["a", "b"], [1, 2]]), io.BytesIO()
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(changed, "w") as target:
+        for member in source.namelist():
+            target.writestr(member, re.sub(old, new, source.read(member)))
+    with pytest.raises(ValueError, match=r"not a plain xlsx workbook.*Save it again"):
+        read(changed.getvalue())
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

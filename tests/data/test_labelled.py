@@ -117,7 +117,24 @@ def test_the_environment_survives_json(env):
 
 
 def test_doubts():
-    with pytest.warns(bl.data.DataWarning, match="measurement"):
+    with pytest.raises(ValueError, match="measurement"):
         bl.data.classification(WINE, label="alcohol")
-    with pytest.warns(bl.data.DataWarning, match="No feature varies"):
+    with pytest.raises(ValueError, match=r"No feature varies.*features=\[\]"):
         bl.data.classification(WINE[["target"]].assign(x=1), label="target")
+    assert bl.data.classification(WINE, label="target", features=[]).dim == 1
+
+
+def test_one_outlier_does_not_change_what_is_learnt():
+    clean = pd.DataFrame(np.random.default_rng(3).normal(size=(3000, 13))).add_prefix("x")
+    clean["label"] = np.digitize(clean.x0, [-0.5, 0.5])
+    spoilt = clean.assign(x0=clean.x0.mask(clean.index == 0, 1e4))
+    errors = [
+        bl.run(env, {"p": LEARNER}, 2000, replicates=5).final("p").mean()
+        for env in (
+            bl.data.classification(clean),
+            bl.data.classification(spoilt),
+            bl.data.classification(spoilt, scale="standard"),
+        )
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=0.1)
+    assert errors[2] > 2 * errors[0]

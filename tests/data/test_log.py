@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from banditlab.data import DataWarning, read_log, read_table
+from banditlab.data import read_log, read_table
 
 FRAME = pd.DataFrame(
     {
@@ -60,6 +60,7 @@ def test_arms_are_sorted(arm, arms):
         ("reward", np.inf, "inf is not finite"),
         ("arm", None, "the value is missing"),
         ("arm", "Tea", "'Tea' may be 'tea'"),
+        ("arm", "NA", "'NA' seems to stand for a missing value"),
         ("age", "old", "'old' is not a number"),
         ("age", -np.inf, "-inf is not finite"),
     ],
@@ -79,6 +80,7 @@ def test_faults_name_their_column_and_row(tmp_path, column, value, message):
         (FRAME, {"reward": "click"}, r"reward: there is no column 'click'.*'propensity'"),
         (FRAME, {"features": ["reward"]}, "both features and reward"),
         (FRAME, {"reward": "reward", "loss": "age"}, "not both"),
+        (FRAME, {"scale": "robust"}, "no effect without features="),
         (FRAME, {"propensity": 1.5}, r"\(0, 1\]"),
         (FRAME, {"arms": ["tea", "coffee"]}, "row 3: 'juice' is not among"),
         (FRAME.assign(arm="tea"), {}, "'arm' has one arm only"),
@@ -99,15 +101,14 @@ def test_options():
     assert read_log(waits).feedback.tolist() == [60, 120, 180, 240]
     assert len(read_log(FRAME.rename(columns={"arm": "Shown Offer"}), arm="shown_offer")) == 4
     arms = ["water", "tea", "juice", "coffee"]
-    with pytest.warns(DataWarning, match="arms= sets no order.*'coffee', 'juice', 'tea', 'water'"):
-        log = read_log(FRAME, loss="reward", propensity=0.25, arms=arms)
+    with pytest.raises(ValueError, match=r"arms= sets no order.*'coffee', 'juice', 'tea', 'water'"):
+        read_log(FRAME, arms=arms)
+    log = read_log(FRAME, loss="reward", propensity=0.25, arms=set(arms))
     assert log.losses
     assert log.arms == ("coffee", "juice", "tea", "water")
     assert log.propensity.tolist() == [0.25] * 4
     assert read_log(FRAME.assign(arm=list("aAaA")), text="arm").arms == ("A", "a")
-    with pytest.warns(DataWarning, match="row 1: 'NA' is taken as an arm") as caught:
-        read_log(FRAME.assign(arm=["a", "NA", "a", "b"]))
-    assert caught[0].filename == __file__
+    assert read_log(FRAME.assign(arm=["a", "NA", "a", "b"]), text="arm").arms == ("NA", "a", "b")
 
 
 def test_text_columns_stay_text_on_the_way_from_read_table(tmp_path):

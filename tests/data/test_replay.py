@@ -134,10 +134,23 @@ def test_a_policy_does_not_repeat_the_draws_of_a_logger_with_the_same_seed():
 
 
 @pytest.mark.parametrize(("by", "name"), [("arm", "arm"), ("reward", "reward"), ("x", "")])
-def test_a_sorted_log_warns(by, name):
-    frame = draw(3000).to_frame().sort_values(by, kind="stable")
-    with pytest.warns(DataWarning, match=f"seems sorted by {name}"):
-        replay(read_log(frame, features="x"), Biased())
+def test_a_sorted_log_is_replayed_in_the_order_asked_for(by, name):
+    log = read_log(draw(3000).to_frame().sort_values(by, kind="stable"), features="x")
+    with pytest.raises(ValueError, match=f"seems sorted by {name}.*shuffle="):
+        replay(log, Biased())
+    assert replay(log, Biased(), shuffle=False, by_round=True).row.is_monotonic_increasing
+    line = replay(log, Biased(), shuffle=True, horizon=200, level=0.999).iloc[0]
+    assert line.low < (MEANS @ [0.7, 0.3]).mean() < line.high
+
+
+def test_a_propensity_that_the_log_only_implies_sets_the_floor():
+    frame = draw(1000).to_frame()
+    frame.loc[frame.index % 50 == 0, "propensity"] = 0.95
+    log = read_log(frame, features="x")
+    with pytest.warns(DataWarning, match=r"least propensity is 0.05"):
+        assert replay(log, Biased()).equals(replay(log, Biased(), floor=1 - 0.95))
+    with pytest.raises(ValueError, match="2% of the rows have propensity 1"):
+        replay(read_log(frame.replace({"propensity": {0.95: 1}})), Biased())
 
 
 @pytest.mark.filterwarnings("error")
@@ -155,10 +168,10 @@ def test_no_click_in_a_replay_leaves_room_for_some():
     assert line.high == pytest.approx(1 - 0.025 ** (1 / line.rounds), rel=0.01)
 
 
-def test_doubtful_logs_warn():
+def test_doubtful_logs():
     with pytest.warns(DataWarning, match="gave only"):
         replay(draw(1000), LINEAR, horizon=500)
-    with pytest.warns(DataWarning, match="Arm 0 is logged 0.7.* times as often"):
+    with pytest.raises(ValueError, match=r"Arm 0 is logged 0.7.* times as often"):
         replay(read_log(draw(5000).to_frame(), propensity=0.5), Biased())
 
 
