@@ -75,8 +75,9 @@ class PythonObject:
         weakref.WeakValueDictionary()
     )
 
-    def __init__(self, value: Any, initial: Any = None) -> None:
+    def __init__(self, value: Any, initial: Any = None, notes: Any = None) -> None:
         self.value, self.initial = value, initial
+        self.notes = notes  # a dict that the copies of one `initial` share
         self._alive[id(self)] = self
 
     @classmethod
@@ -120,6 +121,23 @@ def named_arrays(state: Any) -> list[tuple[str, NDArray[Any]]]:
 
     visit(state, "")
     return list(found.values())
+
+
+def replaced(whole: Any, pairs: Sequence[tuple[Any, Any]]) -> Any:
+    """`whole`, with the second of each pair of like states wherever it holds the first."""
+    instead = {}
+    for old, new in pairs:
+        parts = zip(walk(old), walk(new), strict=False)  # `Arena` refuses unlike ones
+        instead |= {id(a): b for a, b in parts if isinstance(a, Scalar | Counter)}
+        arrays = zip(named_arrays(old), named_arrays(new), strict=False)
+        instead |= {id(a): b for (_, a), (_, b) in arrays} | {id(old): new}
+
+    def visit(part: Any) -> Any:
+        if id(part) in instead or not isinstance(part, tuple | list):
+            return instead.get(id(part), part)
+        return getattr(part, "_make", type(part))(map(visit, part))
+
+    return visit(whole)
 
 
 class Layout:
@@ -263,6 +281,11 @@ _NUMBERS: list[tuple[Any, Any]] = [
 ]
 
 
+def _copies_of(original: PythonObject, count: int) -> list[PythonObject]:
+    first, notes = copy.deepcopy(original.value), dict[str, Any]()
+    return [PythonObject(copy.deepcopy(first), first, notes) for _ in range(count)]
+
+
 class Arena:
     """The memory of `copies` copies of a layout's states."""
 
@@ -280,9 +303,23 @@ class Arena:
         self._first_word = self.words.ctypes.data
         self._objects = []
         for position, original in layout.python_objects:
-            first = copy.deepcopy(original.value)
-            self._objects.append([PythonObject(copy.deepcopy(first), first) for _ in range(copies)])
+            self._objects.append(_copies_of(original, copies))
             self.words[:, position] = [id(holder) for holder in self._objects[-1]]
+        self.own_layouts: dict[int, Layout] = {}  # of the copies that start in a way of their own
+
+    def start_copy_as(self, index: int, other: Layout, who: str) -> None:
+        """Let one copy start from other numbers and objects, in states of the same form."""
+        if (other.types, other.fingerprint()) != (self.layout.types, self.layout.fingerprint()):
+            raise ValueError(
+                f"{who}.start draws random numbers, so each replicate calls it, but they get "
+                "states of different forms: keep their classes, functions and shapes the same"
+            )
+        self.own_layouts[index] = other  # which keeps its constant arrays alive
+        self.memory[index], self.words[index, :-1] = other.initial_row(), other.words
+        self.words[index, other.relative] += self.memory[index].ctypes.data
+        for holders, (position, original) in zip(self._objects, other.python_objects, strict=True):
+            [holders[index]] = _copies_of(original, 1)
+            self.words[index, position] = id(holders[index])
 
     def address(self, index: int = 0, copy: int = 0) -> int:
         """What an entry takes to find the layout's state number `index`."""

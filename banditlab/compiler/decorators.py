@@ -20,6 +20,7 @@ from banditlab.compiler.methods import (
     default_method,
     forwarder,
     inherited_member,
+    inherits,
     keep_field,
 )
 from banditlab.compiler.methods import state_class as state_class
@@ -90,7 +91,7 @@ def find_method(kind: Any, name: str) -> Function | None:
         return None
     if name in known.methods:
         return register(known.methods[name])
-    if known.delegate:
+    if known.delegate and inherits(known, name):
         by_name = (
             kind.fields
             if isinstance(kind.fields, dict)

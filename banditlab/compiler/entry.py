@@ -14,6 +14,7 @@ from banditlab.compiler.cache_key import entry_key
 from banditlab.compiler.decorators import OPTIONS
 from banditlab.compiler.errors import KernelError, compile_failure
 from banditlab.compiler.internals import Function
+from banditlab.compiler.interrupts import keeping_ctrl_c
 from banditlab.compiler.notice import notice
 from banditlab.compiler.plain_python import JIT_DISABLED, check_switch, plain_entry
 from banditlab.compiler.state_types import unpacker
@@ -92,5 +93,6 @@ def entry(
     """
     with _lock:
         if (key := (function, first, second, checked)) not in _entries:
-            _entries[key] = _build(function, first, second, purpose, checked)
+            with keeping_ctrl_c():
+                _entries[key] = _build(function, first, second, purpose, checked)
         return _entries[key]

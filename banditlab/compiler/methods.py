@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from banditlab.compiler.dataflow import only_returns_call
 from banditlab.compiler.internals import Function
 
 
@@ -20,6 +21,8 @@ class StateClass:
 _roles: dict[str, dict[str, Function]] = {}
 # By class: what a delegated method, given its name, does to its first argument.
 _converters: dict[type, Callable[[str], Function]] = {}
+# The methods that describe what another method returns.
+_describing: dict[str, str] = {}
 
 
 def state_class(cls: type) -> StateClass | None:
@@ -34,6 +37,19 @@ def define_role(required: str, defaults: dict[str, Function]) -> None:
 def convert_delegated(cls: type, converter: Callable[[str], Function]) -> None:
     """Pass the first argument of each delegated call through `converter(name)(self, argument)`."""
     _converters[cls] = converter
+
+
+def define_descriptions(described: str, names: tuple[str, ...]) -> None:
+    """A state inherits these methods only if its `described` gives its delegate's answer."""
+    _describing.update(dict.fromkeys(names, described))
+
+
+def inherits(known: StateClass, name: str) -> bool:
+    """Whether a member that a state lacks is looked for in its delegate."""
+    own = known.methods.get(described := _describing.get(name, ""))
+    if not known.delegate or own is None or (own.__module__ or "").startswith("banditlab."):
+        return bool(known.delegate)
+    return only_returns_call(own, known.delegate, described)
 
 
 def default_method(known: StateClass, name: str) -> Function | None:
@@ -62,7 +78,7 @@ def inherited_member(state: Any, name: str) -> Any:
     """Every state's `__getattr__`, so that plain Python finds what compiled code finds."""
     known = state_class(type(state))
     if known and not name.startswith("_"):
-        if known.delegate and hasattr(inner := getattr(state, known.delegate), name):
+        if inherits(known, name) and hasattr(inner := getattr(state, str(known.delegate)), name):
             member, converter = getattr(inner, name), _converters.get(type(state))
             if not (converter and callable(member)):
                 return member

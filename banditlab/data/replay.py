@@ -29,8 +29,9 @@ from banditlab.engine.settings import labelled
 from banditlab.kernels.random import Key, seed_key, split
 from banditlab.policies.errors import explain
 from banditlab.policies.late_feedback import without_delay
-from banditlab.policies.policy import Policy, begin, seen_by
+from banditlab.policies.policy import Policy, seen_by
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
+from banditlab.policies.starting import first_states
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
 from banditlab.problem.contexts import Finite
@@ -261,7 +262,7 @@ def _warn_of_caveats(policies: dict[str, Policy], log: Log, problem: Problem) ->
 
 def _run(label: str, policy: Policy, problem: Problem, cursor: ReplayCursor) -> Integers:
     """Which of the cursor's rows became rounds."""
-    first = without_delay(policy, begin(policy, problem))
+    first = without_delay(policy, first_states(policy, problem, int(cursor.seed))[0])
     arena = Arena(Layout([first, cursor]))
     play = entry(_play, arena.layout.types[0], arena.layout.types[1], policy.name).call
     try:

@@ -35,6 +35,10 @@ class Attack:
         layout = settings.attack_layout(event)
         self._stage: AttackStage = layout.states[0]
         self.arena = Arena(layout, len(self._labels) * self._replicates)
+        for replicate, own in enumerate(settings.attack_layouts(event)[1:], 1):
+            for label in self._labels:
+                who = type(event.attacker).__name__
+                self.arena.start_copy_as(self._copy(label, replicate), own, who)
         for cell in (self._stage.account.budget, self._stage.account.left):
             self.arena.view(cell)[:] = event.budget
         self._code = attack_code(event, layout, tape_type)

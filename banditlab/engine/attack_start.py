@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from banditlab.compiler.arena import Layout
 from banditlab.compiler.cells import Counter, Scalar
 from banditlab.compiler.errors import check_signatures
 from banditlab.compiler.kept_state import kept
@@ -11,10 +12,26 @@ from banditlab.engine.python_attacker import python_attacker_state
 from banditlab.envs.attacker import Attacker, AttackProblem
 from banditlab.envs.attackers import SuppressState
 from banditlab.envs.environment import Environment
+from banditlab.envs.events import Corrupt
 from banditlab.envs.noise import Bernoulli
+from banditlab.policies.own_draws import Starts, started
+from banditlab.problem.description import holds_users_code
+from banditlab.problem.overlap import check_overlap
+from banditlab.problem.unused_methods import check_methods
 
 
-def first_attack_stage(attacker: Any, env: Environment, horizon: int | None) -> AttackStage:
+def first_attack_layouts(
+    event: Corrupt, env: Environment, horizon: int | None, seed: int, replicates: range
+) -> Starts:
+    """Layouts of one state, the `AttackStage`."""
+
+    def start() -> Layout:
+        return Layout([_first_stage(event.attacker, env, horizon)])
+
+    return started(event.attacker, start, ("attacker", seed, event.at), replicates)
+
+
+def _first_stage(attacker: Any, env: Environment, horizon: int | None) -> AttackStage:
     """The attack as it begins, with a private copy of the attacker's code and data."""
     problem = AttackProblem(
         **vars(env.problem(horizon)),
@@ -26,8 +43,11 @@ def first_attack_stage(attacker: Any, env: Environment, horizon: int | None) -> 
         attack: Any = MeanAttack(first)
     else:
         _check_form(type(attacker).__name__, first)
-        compiled = state_class(type(first))
-        attack = FeedbackAttack(kept(first if compiled else python_attacker_state(first, problem)))
+        first = first if state_class(type(first)) else python_attacker_state(first, problem)
+        if holds_users_code(attacker):
+            check_overlap(first)
+            check_methods(attacker, first, ["corrupt"], "a run calls only corrupt of an attacker")
+        attack = FeedbackAttack(kept(first))
     account = Account(Scalar(), Scalar(), Scalar())
     return AttackStage(attack, account, Counter(), Counter())
 

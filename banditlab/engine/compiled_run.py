@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.arena import Arena, Layout, shared
+from banditlab.compiler.arena import Arena, Layout, replaced, shared
 from banditlab.compiler.cells import Counter, Scalar, fresh_counters
 from banditlab.compiler.decorators import Array, Integers
 from banditlab.compiler.entry import Entry, entry
@@ -23,17 +23,22 @@ from banditlab.engine.reuse import EnvironmentTables, starts_alike
 from banditlab.engine.settings import Settings
 from banditlab.engine.stages import PolicyStage
 from banditlab.engine.tape import new_environment_stage, run_stage
-from banditlab.envs.checked import blame
+from banditlab.envs.checked import EnvironmentWatch, blame
 from banditlab.envs.events import Corrupt, Event, Shift, adaptive
 from banditlab.kernels.random import random_at
 from banditlab.policies.errors import NanWatch, doubts, explain, users_methods
 from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.published import publications
+from banditlab.problem.description import holds_users_code
 from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene, new_turn
 from banditlab.problem.warn import warn
 
 _MOVING_WORDS = 1 << 17
 _BATCHES_A_THREAD = 32
+
+
+def _own_labels(settings: Settings) -> list[str]:
+    return [label for label, policy in settings.policies.items() if holds_users_code(policy)]
 
 
 class CompiledRun:
@@ -67,6 +72,8 @@ class CompiledRun:
         recorded += [item for pipeline in self.pipelines.values() for _, item in pipeline.recorded]
         self._check_memory(sum(item.size for item in recorded))
         self.arena = Arena(layout, settings.replicates)
+        self._start_each_replicate()
+        self._env_watch = EnvironmentWatch(self.arena, self._tables.state)
         positions = np.concatenate([item.positions(layout) for item in recorded])
         self._prepare_threads(self.arena.memory.ctypes.data + 8 * positions)
         self._drive: Entry | None = None
@@ -77,11 +84,22 @@ class CompiledRun:
         for doubt in doubts(layout.states):
             warn(doubt)
 
+    def _start_each_replicate(self) -> None:
+        """Where a policy's `start` draws random numbers, each replicate has a state of its own."""
+        starts = {label: self.settings.policy_states(label) for label in self.pipelines}
+        drawn = {label: states for label, states in starts.items() if len(states) > 1}
+        for r in range(1, self.settings.replicates if drawn else 0):
+            pairs = [(states[0], states[r]) for states in drawn.values()]
+            layout = Layout(replaced(self.arena.layout.states, pairs))
+            self.arena.start_copy_as(r, layout, " or ".join(drawn))
+
     def restart(self, settings: Settings) -> bool:
         """Go back to round 0 and serve these settings, unless they need other stages."""
         for pipeline in self.pipelines.values():
             pipeline.attack_addresses[:] = 0
-        if not starts_alike(self.settings, self.pipelines, settings):
+        if not starts_alike(self.settings, self.pipelines, settings) or self.arena.own_layouts:
+            return False
+        if any(len(settings.policy_states(label)) > 1 for label in _own_labels(settings)):
             return False
         self.settings, self.attack = settings, None
         self._tables.refill(settings.env_state)
@@ -225,10 +243,14 @@ class CompiledRun:
             except Exception as error:
                 self._claimed[0] = driver.replicates
                 failures[per_thread.view(self.tape.replicate)[thread]] = error, thread
+            except BaseException:
+                self._claimed[0] = driver.replicates
+                raise
 
         in_threads(work, threads)
         if failures:  # the earliest replicate's, whichever thread met it
             raise self._explained(*failures[min(failures)]) from None
+        self._env_watch.check()
         if news := self._nan_watch.news(t + segment.rounds):
             warn(news, RuntimeWarning)
         return out

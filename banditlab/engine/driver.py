@@ -8,9 +8,11 @@ from typing import NamedTuple
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Integers, state
 from banditlab.compiler.internals import call_entry
+from banditlab.compiler.interrupts import is_stopped, until
 from banditlab.compiler.plain_python import JIT_DISABLED
 from banditlab.compiler.state_types import add_atomically, set_word, word_at
 from banditlab.engine.tape import Tape
+from banditlab.problem.seeded import end_abandoned_call
 
 
 @state
@@ -67,13 +69,14 @@ def in_threads(work: Callable[[int], None], threads: int) -> None:
     errors: list[BaseException] = []
     # A debugger follows one thread only.
     working = {k: threading.Lock() for k in range(1, 1 if JIT_DISABLED else threads)}
-    ended = False
+    ended = failed = False
+    caller = threading.get_ident()
 
     def assist(k: int) -> None:
         with working[k]:
             try:
                 if not ended:
-                    work(k)
+                    until(lambda: failed or is_stopped(caller), work, k)
             except BaseException as error:
                 errors.append(error)
 
@@ -90,12 +93,13 @@ def in_threads(work: Callable[[int], None], threads: int) -> None:
         work(0)
         wait()
     except BaseException:
+        failed = True
         while True:  # the others still write to the state, so a further Ctrl-C has to wait too
             try:
                 wait()
                 break
             except KeyboardInterrupt:
-                continue
+                end_abandoned_call()
         raise
     if errors:
         raise errors[0]

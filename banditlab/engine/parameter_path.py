@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditlab.compiler.decorators import Array, is_built_in
+from banditlab.engine.followed import followed
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift
 
@@ -39,6 +40,7 @@ class ParameterPath:
     variation: float = 0.0
     last_true: Array | None = None  # in round t
     last_dealt: Array | None = None
+    seed: int = 0  # for a sequence of the user's that draws random numbers
 
     def after(self, env: Environment, events: Iterable[Event]) -> "ParameterPath":
         path = self
@@ -73,6 +75,8 @@ class ParameterPath:
     def thetas(self, env: Environment, rounds: Iterable[int]) -> Array:
         if self.motion is None or self.origin is None:
             return self.theta[None]
+        if isinstance(self.motion, Follow) and self.follows_users_code:
+            return followed(self.motion, env, self.origin, np.asarray(rounds), self.seed)
         return self.motion.thetas(env, self.origin, np.asarray(rounds))
 
     def advance(self, env: Environment, most: int) -> tuple[Segment, "ParameterPath"]:
@@ -111,6 +115,7 @@ class ParameterPath:
             variation=float(variation[-1]),
             last_true=theta,
             last_dealt=dealt[-1].copy(),
+            seed=self.seed,
         )
 
     def check(self, env: Environment, event: Event) -> tuple["ParameterPath", list[Array]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.arena import Arena, Layout, named_arrays, walk
+from banditlab.compiler.arena import Arena, Layout, named_arrays, replaced, walk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, state
 from banditlab.compiler.entry import entry
@@ -93,6 +93,9 @@ class Preview:
     def load(self, timeline: RunTimeline, replicate: int) -> None:
         """Copy the replicate's state, apply this round's events, and deal the next round."""
         env, tape, view = self._env, self._tape, self._arena.view
+        if len(starts := timeline.settings.policy_states(self._label)) > 1:
+            states = replaced(self._arena.layout.states, [(starts[0], starts[replicate])])
+            self._arena.start_copy_as(0, Layout(states), self._label)
         for own, source in self._views:
             own[0] = source[replicate]
         objects = (self._source.object_copies(one) for _, one in self._arena.layout.python_objects)

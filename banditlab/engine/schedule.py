@@ -28,9 +28,9 @@ def _round(checked: _CheckedEvent) -> int:
 class Schedule:
     """A change checks only the events that it affects, and a look-up is a binary search."""
 
-    def __init__(self, env: Environment, events: Iterable[Event]) -> None:
+    def __init__(self, env: Environment, events: Iterable[Event], seed: int = 0) -> None:
         self._env = env
-        self.start = ParameterPath(env.parameter(env.theta))
+        self.start = ParameterPath(env.parameter(env.theta), seed=seed)
         self.checked: list[_CheckedEvent] = []
         self._events: tuple[Event, ...] | None = None
         self.changes = 0

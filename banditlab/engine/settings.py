@@ -11,14 +11,15 @@ import numpy as np
 from banditlab.compiler.arena import Layout
 from banditlab.compiler.decorators import Array, Integers, is_built_in
 from banditlab.compiler.kept_state import kept
-from banditlab.engine.attack_start import first_attack_stage
+from banditlab.engine.attack_start import first_attack_layouts
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
 from banditlab.envs.delays import Delay, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
+from banditlab.policies.own_draws import Starts
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
-from banditlab.policies.starting import begin
+from banditlab.policies.starting import first_states
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
 
@@ -49,28 +50,43 @@ class Settings:
 
     @functools.cached_property
     def env_state(self) -> Any:
-        return kept(first_state(self.env))
+        return kept(first_state(self.env, self.seed))
 
     @functools.cached_property
-    def _policy_states(self) -> dict[str, Any]:
+    def _policy_states(self) -> dict[str, Starts]:
         return {}
 
+    @property
+    def _streams(self) -> tuple[int, range]:
+        return self.seed, range(self.first_replicate, self.first_replicate + self.replicates)
+
     def policy_state(self, label: str) -> Any:
-        """The policy's state at round 0, which no run changes."""
+        """The policy's state at round 0 of the first replicate, which no run changes."""
+        return self.policy_states(label)[0]
+
+    def policy_states(self, label: str) -> Starts:
         if label not in self._policy_states:
-            first = begin(self.policies[label], self.env.problem(self.horizon))
-            self._policy_states[label] = kept(first)
+            self._policy_states[label] = first_states(
+                self.policies[label],
+                self.env.problem(self.horizon),
+                *self._streams,
+                one_scene=self.env.n_scenes == 1,
+                late=bool(self.delay),
+            )
         return self._policy_states[label]
 
     @functools.cached_property
-    def _attacks(self) -> dict[Any, tuple[Corrupt, Layout]]:
+    def _attacks(self) -> dict[Any, tuple[Corrupt, Starts]]:
         return {}  # holds each event, so that its id stays its own
 
     def attack_layout(self, event: Corrupt) -> Layout:
         """The layout of one state: the event's `AttackStage` at its start, with no budget yet."""
+        return self.attack_layouts(event)[0]  # type: ignore[no-any-return]
+
+    def attack_layouts(self, event: Corrupt) -> Starts:
         if (key := _attack_key(event)) not in self._attacks:
-            stage = first_attack_stage(event.attacker, self.env, self.horizon)
-            self._attacks[key] = event, Layout([stage])
+            layouts = first_attack_layouts(event, self.env, self.horizon, *self._streams)
+            self._attacks[key] = event, layouts
         return self._attacks[key][1]
 
     def forget_attack(self, event: Corrupt) -> None:
@@ -81,10 +97,14 @@ class Settings:
         """With other options or policies. All that stays keeps the code that it has."""
         changed = dataclasses.replace(self, **changes)
         same = [k for k, policy in changed.policies.items() if self.policies.get(k) is policy]
+        attacks = self._attacks
+        if changes.keys() & {"seed", "replicates"}:  # what `start` drew is then drawn again
+            same = [label for label in same if not self.policy_states(label).drawn]
+            attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
         vars(changed).update(
             env_state=self.env_state,
-            _policy_states={label: self.policy_state(label) for label in same},
-            _attacks=self._attacks,
+            _policy_states={label: self.policy_states(label) for label in same},
+            _attacks=attacks,
         )
         return changed
 

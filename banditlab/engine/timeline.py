@@ -79,7 +79,7 @@ class RunTimeline:
         self.settings = settings
         spare = spare if spare and spare.compiled_run.restart(settings) else None
         self.compiled_run: CompiledRun = spare.compiled_run if spare else CompiledRun(settings)
-        self.schedule = Schedule(settings.env, events)
+        self.schedule = Schedule(settings.env, events, settings.seed)
         self.compiled_run.admit(events)
         self.now = Progress(self.schedule.start)
         self._comparator: ExpectedComparator | None = None
@@ -249,7 +249,8 @@ class RunTimeline:
 
     def reset(self, events: tuple[Event, ...]) -> None:
         """Return to round 0, with these events."""
-        self._all_or_nothing(self._replay, Schedule(self.settings.env, events), 0, 0)
+        schedule = Schedule(self.settings.env, events, self.settings.seed)
+        self._all_or_nothing(self._replay, schedule, 0, 0)
 
     def _edit(self, since: int, edit: Callable[[Schedule], None]) -> None:
         if since < self.t:

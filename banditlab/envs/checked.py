@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.arena import shared
+from banditlab.compiler.arena import Arena, named_arrays, shared, walk
 from banditlab.compiler.decorators import Array, is_built_in, state, state_class
 from banditlab.compiler.errors import (
     KernelError,
@@ -15,27 +15,63 @@ from banditlab.compiler.errors import (
     locate,
 )
 from banditlab.compiler.internals import Function
+from banditlab.compiler.state_types import flattened
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Noise, is_own
 from banditlab.kernels.random import Random
 from banditlab.problem.checks import shown
+from banditlab.problem.description import holds_users_code
+from banditlab.problem.generators import OuterGenerators
+from banditlab.problem.overlap import check_overlap
+from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Scene
+from banditlab.problem.unused_methods import check_methods
 
 _SIGNATURES = {"draw": ("scene",), "means": ("scene", "theta", "out")}
 _WRITES = r"\bout\b[^=]*=[^=]|\breturn\b"
+_CHANGES = r"^\s*self(\.\w+)+(\[.*\])*\s*[-+*/%@&|^]*=[^=]"
+_CALLED = (
+    "a run calls only draw and means of an environment, which never sees the arms played. For "
+    "feedback that depends on the play, write an attacker"
+)
+_CONSTANT = (
+    "An environment's state must stay as it started, since rounds are drawn ahead, and again for "
+    "the hindsight regret. Move θ with events such as bl.Follow, keep what is drawn in the scene, "
+    "and make scratch arrays inside the method, as in x = np.zeros(n)."
+)
 
 
 @state
 class Checked(NamedTuple):
     env: Any
+    draws_actions: bool
+    draws_context: bool
 
     def draw(self, scene: Scene) -> None:
+        # An entry left unwritten would keep an earlier round's number.
+        actions = flattened(scene.actions)[: scene.actions.size * self.draws_actions]
+        context = scene.context[: len(scene.context) * self.draws_context]
+        for features in (actions, context):
+            for k in range(len(features)):
+                features[k] = np.nan
         self.env.draw(scene)
+        unwritten = 0
+        for features in (actions, context):
+            for k in range(len(features)):
+                unwritten += not abs(features[k]) < np.inf
+        if unwritten:
+            raise ValueError(
+                "draw must write a finite number into every entry of the actions or the context, "
+                "zeros included"
+            )
 
     def means(self, scene: Scene, theta: Array, out: Array) -> None:
         for arm in range(len(out)):
             out[arm] = np.nan  # so that a mean left unwritten shows
+        drawn = scene.random.drawn.value
         self.env.means(scene, theta, out)
+        if scene.random.drawn.value != drawn:
+            raise ValueError("means must draw no random numbers: use draw, or the noise")
         for arm in range(len(out)):
             if not abs(out[arm]) < np.inf:
                 raise ValueError("means must write a finite number into out[arm], for every arm")
@@ -59,9 +95,14 @@ class WithOwnNoise(NamedTuple):
     noise: CheckedNoise
 
 
-def first_state(env: Environment) -> Any:
-    """The environment's state; what is the user's own, under checks."""
-    first, law = _scenes_and_means(env), env.noise_law
+def first_state(env: Environment, seed: int = 0) -> Any:
+    """The environment's state, which all replicates share; what is the user's own, under checks."""
+    law = env.noise_law
+    if holds_users_code(env):
+        first, _ = seeded(("environment", seed), OuterGenerators(env), _scenes_and_means, env)
+        check_methods(env, first, list(_SIGNATURES), _CALLED)
+    else:
+        first = _scenes_and_means(env)
     return WithOwnNoise(first, CheckedNoise(_noise_state(law))) if is_own(law) else first
 
 
@@ -96,7 +137,32 @@ def _scenes_and_means(env: Environment) -> Any:
             f'{name} draws scenes, so its class needs kind = "actions" or kind = "contexts".'
             f"\nSee {definition(methods['draw'])}"
         )
-    return Checked(first)
+    check_overlap(first)
+    if where := next(filter(None, (first_line(m, _CHANGES) for m in _in_play(methods))), None):
+        raise KernelError(f"{type(first).__name__} changes its own field. {_CONSTANT}\nSee {where}")
+    return Checked(first, env.kind == "actions", env.kind == "contexts")
+
+
+def _in_play(methods: dict[str, Function]) -> list[Function]:
+    """Any other method may be for `start` alone, which can fill the fields as it likes."""
+    return [methods[name] for name in _SIGNATURES if name in methods]
+
+
+class EnvironmentWatch:
+    """Notices a change to a user's environment that no line shows, as through a helper."""
+
+    def __init__(self, arena: Arena, state: Any) -> None:
+        own = [part.env for part in walk(state) if isinstance(part, Checked)]
+        self._watched = [
+            (f"{type(env).__name__}.{name}", arena.view(array), array.tobytes())
+            for env in own
+            for name, array in named_arrays(env)
+        ]
+
+    def check(self) -> None:
+        for name, live, first in self._watched:
+            if live.tobytes() != first * len(live):
+                raise KernelError(f"The environment has changed its field {name}. {_CONSTANT}")
 
 
 def blame(first: Any, methods: list[Function], scene: Scene, theta: Array, out: Array) -> str:

@@ -23,6 +23,7 @@ from banditlab.experiments.job import (
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.experiments.single_run import Spares
 from banditlab.problem.checks import AssumptionWarning, shown
+from banditlab.problem.seeded import letting_others_draw
 from banditlab.problem.warn import warn
 from banditlab.results.kinds import RegretKind, checked_kind
 
@@ -97,10 +98,11 @@ class Evaluator:
                 self._caveats = played.caveats | self._caveats
             take(index, played)
 
-        if self._executor is not None:
-            here.clear()
-            _Batch(self._executor, self._spares, note, self._stop, 1).play(range(count), build)
-        _Batch(self._threads, self._spares, note, self._stop, cores()).play(sorted(here), build)
+        with letting_others_draw():
+            if self._executor is not None:
+                here.clear()
+                _Batch(self._executor, self._spares, note, self._stop, 1).play(range(count), build)
+            _Batch(self._threads, self._spares, note, self._stop, cores()).play(sorted(here), build)
 
     def warn(self, what: str = "runs") -> None:
         """Give the warnings held so far. `what` is the caller's word for its scenarios."""

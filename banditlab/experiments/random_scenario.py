@@ -20,6 +20,8 @@ from banditlab.experiments.single_run import SingleRun, Spares
 from banditlab.problem import checks
 from banditlab.problem.checks import AssumptionWarning, counted, shown
 from banditlab.problem.description import Description
+from banditlab.problem.generators import OuterGenerators
+from banditlab.problem.seeded import letting_others_draw, seeded
 from banditlab.problem.warn import warn
 from banditlab.results.instances import InstancesResult
 from banditlab.results.result import Result, arms_last
@@ -60,7 +62,8 @@ class RandomScenario(Description):
         """The scenario that this replicate plays in a run with this seed."""
         key = _INSTANCE_TAG, checks.natural("replicate", replicate)
         entropy = np.random.SeedSequence(checks.seed_number("seed", seed), spawn_key=key)
-        scenario = self.draw(np.random.Generator(np.random.PCG64(entropy)))
+        rng, tag = np.random.Generator(np.random.PCG64(entropy)), ("instance", int(seed), key[1])
+        scenario, _ = seeded(tag, OuterGenerators(self.draw), self.draw, rng)
         if not isinstance(scenario, Scenario):
             raise TypeError(f"draw must return a bl.Scenario, not {shown(scenario)}")
         return scenario
@@ -182,7 +185,8 @@ class InstancePlayer:
                 self._halt.set()
                 raise
 
-        in_threads(work, min(threads, self._replicates))
+        with letting_others_draw():
+            in_threads(work, min(threads, self._replicates))
         if self._errors:  # the earliest replicate's, whichever thread met it
             replicate, seed = min(self._errors), self._options["seed"]
             self._errors[replicate].add_note(f"This is in instance({replicate}, seed={seed}).")

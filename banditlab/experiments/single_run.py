@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 
+from banditlab.compiler.interrupts import until
 from banditlab.engine.caveats import holding_caveats, warn_of_caveats
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
@@ -34,7 +35,11 @@ class SingleRun:
         while timeline.t < horizon:
             if stopped():
                 raise CancelledError
-            timeline.advance(horizon, _SECONDS_BETWEEN_LOOKS)
+            try:
+                until(stopped, timeline.advance, horizon, _SECONDS_BETWEEN_LOOKS)
+            except KeyboardInterrupt:
+                if not stopped():
+                    raise
         result = read_out(timeline, with_pulls=with_pulls)
         self._spares.append(timeline)
         return result

@@ -11,15 +11,15 @@ from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, kernel, state
 from banditlab.compiler.entry import entry
-from banditlab.compiler.kept_state import kept
 from banditlab.kernels.random import Key, seed_key
 from banditlab.policies.changing_arms import Field, carry_over, fields_in
 from banditlab.policies.decisions import PlayedRound
 from banditlab.policies.errors import explain
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.published import current_values, publications
+from banditlab.policies.python_policy import seed_generators_again
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
-from banditlab.policies.starting import begin
+from banditlab.policies.starting import first_states
 from banditlab.problem.checks import LARGEST
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn, decision_random, new_turn
@@ -130,7 +130,7 @@ class CompiledAgent:
     ) -> None:
         self.policy, self.problem, self.seed, self.checked = policy, problem, seed, checked
         self.losses = problem.losses
-        self.state = kept(begin(policy, problem), code_of=code_of)
+        [self.state] = first_states(policy, problem, seed, code_of=code_of)
         self._io = io = AgentIO(
             seed=seed_key(seed),
             n_arms=problem.n_arms,
@@ -165,6 +165,7 @@ class CompiledAgent:
     def leap(self) -> None:
         """Go on from a random place among the decisions' streams of random numbers."""
         self.integers[_DECISIONS] = secrets.randbits(62)
+        seed_generators_again(self.arena)
 
     def switched(
         self, n_arms: int, losses: bool, known: dict[Any, Any], rows: dict[str, Any]

@@ -14,7 +14,7 @@ import math
 from typing import Any, Protocol
 
 from banditlab.compiler.decorators import Array, kernel
-from banditlab.compiler.methods import define_role
+from banditlab.compiler.methods import define_descriptions, define_role
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.turn import Turn
 
@@ -105,6 +105,9 @@ SIGNATURES = {
     for cls in (PolicyState, PolicyDefaults)
     for name, method in _methods(cls).items()
 }
+# All that a run or a built-in wrapper may call.
+HOOKS = (*SIGNATURES, *_methods(IndexState), *_methods(BaseDefaults), "explain_index")
 
+define_descriptions("select", ("propensity", "probabilities"))
 define_role("select", {name: kernel(f) for name, f in _methods(PolicyDefaults).items()})
 define_role("begin_epoch", {name: kernel(f) for name, f in _methods(BaseDefaults).items()})

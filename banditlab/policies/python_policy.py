@@ -10,26 +10,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.arena import PythonObject, shared
+from banditlab.compiler.arena import Arena, PythonObject, shared, walk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, state
 from banditlab.compiler.state_types import call_c
 from banditlab.kernels.random import Random
+from banditlab.policies.own_draws import outer_generators, seed_held
 from banditlab.problem.problem import Problem
+from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Turn
 
 _SELECT, _UPDATE, _SKIP, _SHIFTED, _PROPENSITY, _PROBABILITIES, _REPORT, _PUBLISH = range(8)
 _raised = threading.local()
+# How far the object has come. Until it plays, the round of a call depends on what is recorded, so
+# that round must not seed its generators for good.
+_NEW, _PLAYING, _ONLY_ASKED = range(3)
 
 
 class PythonRaised(Exception):
     """Stands in for an exception of the user's, which can't cross compiled code."""
 
     @staticmethod
-    def keep(error: BaseException, library: dict[str, Any]) -> None:
-        """Note the exception, without the frames of the module whose globals are `library`."""
+    def keep(error: BaseException) -> None:
+        """Note the exception, without the library's frames that lead to the user's."""
         frames = error.__traceback__
-        while frames and frames.tb_frame.f_globals is library:
+        while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("banditlab."):
             frames = frames.tb_next
         _raised.error = error.with_traceback(frames)
 
@@ -64,13 +69,17 @@ class PythonPolicyState(NamedTuple):
     outputs: list[Output]
 
     def call(self, method: int, turn: Turn, arm: int, reward: float, out: Array) -> None:
-        self.reply[1] = turn.random.drawn.value
-        fresh, self.python_started.value = 1 - self.python_started.value, 1
+        # A callback that Ctrl-C cuts short returns anything, so the reply shows that it ended.
+        self.reply[1] = ~turn.random.drawn.value
+        stage = self.python_started.value
+        if stage != _PLAYING:
+            self.python_started.value = _PLAYING if method <= _SHIFTED else _ONLY_ASKED
         shapes = (turn.t, turn.n_arms, *turn.actions.shape, len(turn.context), len(out))
         arrays = (turn.actions.ctypes.data, turn.context.ctypes.data, out.ctypes.data)
         rest = (self.reply.ctypes.data, turn.random.key, self.player, method, arm)
         reals = (reward, turn.q, turn.propensity)
-        if call_c(self.callback, (self.shows_basis, fresh, *shapes, *arrays, *rest, *reals)) != 1:
+        call_c(self.callback, (self.shows_basis, stage, *shapes, *arrays, *rest, *reals))
+        if self.reply[1] < 0:
             raise PythonRaised
         turn.random.drawn.value = self.reply[1]
 
@@ -166,29 +175,39 @@ def _dispatch(player: Any, method: int, turn: Turn, arm: int, reward: float, out
     return 0
 
 
-def _receive(shows_basis: int, fresh: int, *message: Any) -> int:
+def _receive(shows_basis: int, stage: int, *message: Any) -> int:
     try:
         t, n_arms, rows, columns, dim, n_out, actions_at, context_at, out_at = message[:9]
         reply_at, key, handle, method, arm, reward, q, propensity = message[9:]
         reply = numbers_at(reply_at, 2, ctypes.c_int64)
         actions = copied_actions(actions_at, rows, columns, shows_basis)
-        random = Random(np.uint64(key), Counter(reply[1]))
-        turn = Turn(t, n_arms, actions, numbers_at(context_at, dim).copy(), q, random)
-        turn = turn.chosen_with(propensity)
+        drawn = ~int(reply[1])
+        random = Random(np.uint64(key), Counter(drawn))
+        turn = Turn(t, n_arms, actions, numbers_at(context_at, dim).copy(), q, random, propensity)
+        holder, tag = PythonObject.at(handle), ("policy", key, drawn, method)
+        if stage == _NEW:
+            holder.value = copy.deepcopy(holder.initial)
+        holds = stage != _PLAYING and seed_held(holder, tag)
+        call = holder.value, method, turn, arm, reward, numbers_at(out_at, n_out)
         with np.errstate(over="ignore"):  # the random numbers wrap around on purpose
-            holder = PythonObject.at(handle)
-            if fresh:
-                holder.value = copy.deepcopy(holder.initial)
-            reply[0] = _dispatch(holder.value, method, turn, arm, reward, numbers_at(out_at, n_out))
-        reply[1] = random.drawn.value
+            reply[0], drew = seeded(tag, outer_generators(holder), _dispatch, *call)
+        # The tag counts as one of the turn's numbers, so that a wrapper's next policy gets another.
+        reply[1] = random.drawn.value + ((drew or holds) and method <= _SHIFTED)
     except BaseException as error:
-        PythonRaised.keep(error, globals())
-        return 0
-    return 1
+        PythonRaised.keep(error)
+    return 0
 
 
 _ARGUMENTS = [ctypes.c_int64] * 12 + [ctypes.c_uint64] + [ctypes.c_int64] * 3
 _callback = ctypes.CFUNCTYPE(ctypes.c_int64, *_ARGUMENTS, *[ctypes.c_double] * 3)(_receive)
+
+
+def seed_generators_again(arena: Arena) -> None:
+    """Let those that plain policies hold take new seeds from their next turn."""
+    for part in walk(arena.layout.states):
+        if isinstance(part, PythonPolicyState):
+            stage = arena.view(part.python_started)
+            stage[stage == _PLAYING] = _ONLY_ASKED
 
 
 def check_copyable(player: Any) -> None:
@@ -197,7 +216,7 @@ def check_copyable(player: Any) -> None:
     except Exception as error:
         raise TypeError(
             f"each replicate plays a deep copy of {type(player).__name__}, but copying fails "
-            f"({error}): keep files, locks and generators outside it, or define __deepcopy__"
+            f"({error}): keep files, locks and iterators outside it, or define __deepcopy__"
         ) from None
 
 

@@ -5,14 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.compiler.kept_state import kept
 from banditlab.compiler.methods import state_class
 from banditlab.policies.errors import check_form
 from banditlab.policies.late_feedback import without_delay
-from banditlab.policies.protocol import PolicyDescription
+from banditlab.policies.own_draws import Starts, started
+from banditlab.policies.pairing import check_pairing
+from banditlab.policies.protocol import HOOKS, SIGNATURES, PolicyDescription
 from banditlab.policies.python_policy import python_policy_state
 from banditlab.problem.checks import choice
 from banditlab.problem.contexts import Finite
+from banditlab.problem.description import holds_users_code
+from banditlab.problem.overlap import check_overlap
 from banditlab.problem.problem import MOST_BASIS_ARMS, Problem
+from banditlab.problem.unused_methods import check_methods
+
+_CALLED = f"a run calls only {', '.join(SIGNATURES)} and score"
 
 
 def seen_by(policy: PolicyDescription, problem: Problem) -> Problem:
@@ -41,3 +49,32 @@ def begin(policy: PolicyDescription, problem: Problem) -> Any:
     check_form(policy.name, first)
     compiled = first if state_class(type(first)) else python_policy_state(first, problem)
     return without_delay(policy, compiled)
+
+
+def first_states(
+    policy: PolicyDescription,
+    problem: Problem,
+    seed: int,
+    replicates: range = range(1),
+    *,
+    code_of: Any = (),
+    one_scene: bool = False,
+    late: bool = False,
+) -> Starts:
+    """Checked, private first states: one for all replicates, or one each if `start` draws.
+
+    `code_of` is as for `kept`. `one_scene` tells that the features never change, and `late` that
+    feedback may be late.
+    """
+
+    def start() -> Any:
+        first = begin(policy, problem)
+        if holds_users_code(policy):
+            check_overlap(first)
+            check_methods(policy, first, HOOKS, _CALLED)
+        return kept(first, code_of=code_of)
+
+    states = started(policy, start, ("policy", seed), replicates)
+    if holds_users_code(policy):
+        check_pairing(states[0], problem, policy.sees, one_scene=one_scene, late=late)
+    return states

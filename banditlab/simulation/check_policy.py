@@ -13,6 +13,7 @@ import numpy as np
 from banditlab.compiler.arena import walk
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.errors import KernelError
+from banditlab.compiler.methods import has_method
 from banditlab.engine.settings import environment
 from banditlab.envs import Contextual, Linear, MultiArmed
 from banditlab.envs.delays import Geometric
@@ -20,10 +21,10 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Event, Shift
 from banditlab.envs.noise import Bernoulli, Uniform
 from banditlab.policies.errors import float_fields
-from banditlab.policies.policy import Policy, as_policy, begin
+from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.python_policy import PythonPolicyState
+from banditlab.policies.starting import first_states
 from banditlab.problem import checks
-from banditlab.simulation.check_pairing import holds_policies, wrong_pairing
 from banditlab.simulation.check_propensity import understated_arm
 from banditlab.simulation.loading import load
 from banditlab.simulation.simulation import Simulation, timeline_of
@@ -34,16 +35,13 @@ _MANY, _MANY_IN_PYTHON = 200, 20  # replicates, on which propensities are tested
 _FEW, _FEW_ROUNDS, _PROPENSITY_SECONDS = 8, 4000, 1.0
 _PROMISES = "determinism, stepping, resuming, finite state"
 _REMEDIES = {
-    "determinism": "Draw random numbers from the turn, as in turn.uniform(), and keep all that "
-    "changes in the state: not in globals or class attributes.",
+    "determinism": "Keep all that changes in the state, not in globals or class attributes, and "
+    "draw random numbers from the turn, np.random or random.",
     "stepping": "report and propensity must not change what select and update read, nor draw "
     "random numbers.",
     "resuming": "Keep all that changes in the state, and let start return the same every time.",
     "finite state": "Look for 0/0, the log of 0, or weights that overflow.",
-    "pairing": "update reads the action from its turn, so pass each reward on in its own round, "
-    "or with a turn that shows that round's features, as turn.offering(actions) does.",
-    "propensity": "It must return the probability with which select chose the arm. A wrapper "
-    "that changes the choice needs a propensity of its own, or delegates= gives it the inner one.",
+    "propensity": "It must return the probability with which select chose the arm.",
 }
 
 
@@ -68,6 +66,11 @@ def _standard_environments() -> list[Environment]:
         Linear([0.5, -0.3], n_arms=4, noise=Uniform(0.3)),
         Contextual([[0.1, 0.3], [0.2, -0.2], [0.3, 0.1]], noise=Uniform(0.3)),
     ]
+
+
+def _holds_policies(first: Any) -> bool:
+    policies = [part for part in walk(first) if has_method(part, "select")]
+    return len(policies) > 1 and not is_built_in(type(first))
 
 
 class _PolicyCheck:
@@ -147,13 +150,6 @@ class _PolicyCheck:
             if evidence := understated_arm(lines.arm, lines.propensity):
                 raise self.failure("propensity", evidence)
 
-    def check_pairing(self) -> None:
-        env = self.env
-        if isinstance(env, MultiArmed):  # coin flips would not tell the rounds apart
-            env = env.replace(noise=Uniform(0.1)) if env.noise == Bernoulli() else env
-        if evidence := wrong_pairing(self.policy, env, self.horizon):
-            raise self.failure("pairing", evidence)
-
     def check_finite(self, seconds: float | None) -> int:
         """Returns the rounds played. What is infinite from the outset is a marker, not overflow."""
         sim = self.played(replicates=1, history=False)
@@ -185,8 +181,7 @@ class _PolicyCheck:
 def check_policy(policy: Any, *, env: Any = None, rounds: int | None = None) -> PolicyReport:
     """Check a policy's determinism, stepping, resuming and finite state, or raise `KernelError`.
 
-    Any propensities must fit its choices, and a compiled wrapper must pass each reward on with the
-    action that earned it.
+    Any propensities must fit its choices.
 
     It plays `env`, or else a small environment of each kind that it fits. Its state is watched for
     `rounds` rounds; by default for 20,000 (200 in plain Python) or about five seconds.
@@ -199,7 +194,8 @@ def check_policy(policy: Any, *, env: Any = None, rounds: int | None = None) -> 
         for one in _standard_environments() if env is None else [environment(env)]:
             name = type(one).__name__
             try:
-                first = begin(policy, one.problem(given or _LONG))
+                problem = one.problem(given or _LONG)
+                [first] = first_states(policy, problem, 0, one_scene=one.n_scenes == 1)
             except ValueError as refusal:
                 if env is not None or isinstance(refusal, KernelError):
                     raise
@@ -209,10 +205,8 @@ def check_policy(policy: Any, *, env: Any = None, rounds: int | None = None) -> 
             trial = _PolicyCheck(policy, one, given or (_LONG_IN_PYTHON if plain else _LONG))
             trial.check_repeatable()
             trial.check_propensities(_MANY_IN_PYTHON if plain else _MANY)
-            if holds_policies(first):
-                trial.check_pairing()
-                if policy.takes_late_feedback:  # an inner policy raises if it is ill served
-                    trial.played(_SHORT, delay=Geometric(3))
+            if _holds_policies(first) and policy.takes_late_feedback:
+                trial.played(_SHORT, delay=Geometric(3))  # an inner policy raises if ill served
             passed[name] = trial.check_finite(None if given else _LONG_SECONDS)
     if not passed:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in refused.items())

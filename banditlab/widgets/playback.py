@@ -9,6 +9,7 @@ signs of a busy kernel, which costs more than a frame.
 """
 
 import asyncio
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from typing import Any
 import ipywidgets as ipw
 import traitlets
 
+from banditlab.compiler.interrupts import until
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.runner import ActionRunner
 from banditlab.widgets.view_probe import ViewProbe
@@ -172,7 +174,9 @@ class Playback(traitlets.HasTraits):
         self._small_frame = rounds <= _SMALL_FRAME_SHARE * runner.sim.t
         if rounds > 0:
             with runner.showing_failures(), runner.changing():
-                runner.step(rounds, PLAY_SECONDS)
+                step = functools.partial(runner.step, rounds, PLAY_SECONDS)
+                if not runner.interruptibly(lambda: until(lambda: not self.playing, step)):
+                    self.pause()
         self.in_frame = self._small_frame = False
         if runner.sim.finished or (goal is not None and runner.sim.t >= goal):
             self.pause()

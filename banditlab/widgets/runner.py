@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import traitlets
 
+from banditlab.compiler.interrupts import hearing_ctrl_c
 from banditlab.experiments.random_scenario import RandomScenario
 from banditlab.experiments.scenario import Scenario
 from banditlab.problem.checks import AssumptionWarning
@@ -45,7 +46,17 @@ class ActionRunner(traitlets.HasTraits):
         if self.loop is None or self.loop is _running_loop() or self.loop.is_closed():
             action()
         else:
-            self.loop.call_soon_threadsafe(action)
+            self.loop.call_soon_threadsafe(self.interruptibly, action)
+
+    def interruptibly(self, action: Callable[[], object]) -> bool:
+        """Run `action` in the event loop, which an interrupt must not end. False if one came."""
+        try:
+            with hearing_ctrl_c():
+                action()
+        except KeyboardInterrupt:
+            self.notices.add(f"Stopped at round {self.sim.t:,}.", "quiet")
+            return False
+        return True
 
     def perform(
         self,

@@ -112,12 +112,33 @@ class Explores(NamedTuple):
         return turn.integer(turn.n_arms) if turn.uniform() < self.share else arm
 
 
-def test_check_policy_notices_an_inherited_propensity():
-    def exploring(share):
-        return Wrapper(EpsilonGreedy(0.1), lambda inner: Explores(inner, share))
+@bl.state(delegates="inner")
+class OnlyLooks(NamedTuple):
+    inner: object
 
-    with pytest.raises(bl.KernelError, match=r"propensity on MultiArmed: it played arm . more"):
-        bl.check_policy(exploring(0.05), env=ARMS, rounds=120)
+    def select(self, turn):
+        arm = self.inner.select(turn)
+        return arm if turn.t > 1 else int(arm)
+
+
+def test_a_wrapper_inherits_a_propensity_only_if_it_leaves_the_choice_alone():
+    policies = {
+        "explores": Wrapper(EpsilonGreedy(0.1), lambda inner: Explores(inner, 0.05)),
+        "looks": Wrapper(EpsilonGreedy(0.1), OnlyLooks),
+        "bare": EpsilonGreedy(0.1),
+    }
+    explores, looks, bare = map(bl.run(ARMS, policies, 30, history=True).history, policies)
+    assert np.isnan(explores.propensity).all()
+    np.testing.assert_array_equal(looks.propensity, bare.propensity)
+
+
+def test_check_policy_notices_a_propensity_that_is_too_small():
+    class Modest(Count):
+        def propensity(self, turn, arm):
+            return 0.5
+
+    with pytest.raises(bl.KernelError, match=r"propensity on MultiArmed: it played arm 0 more"):
+        bl.check_policy(Modest(), env=ARMS, rounds=120)
 
 
 def test_true_propensities_pass_however_small_and_one_forced_round_does_not():

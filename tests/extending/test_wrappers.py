@@ -153,33 +153,6 @@ def test_delegates_must_name_a_field():
         bl.state(delegates="other")(NamedTuple("Empty", [("inner", object)]))
 
 
-@bl.state(delegates="inner")
-class Late(NamedTuple):
-    inner: object
-    keeps_arm: bool
-    arm: bl.Counter
-    reward: bl.Scalar
-
-    def update(self, turn, arm, reward):
-        if turn.t > 1:
-            self.inner.update(turn, self.arm.value if self.keeps_arm else arm, self.reward.value)
-        self.arm.value, self.reward.value = arm, reward
-
-
-@pytest.mark.parametrize(
-    ("env", "keeps_arm", "sound"), [(LINEAR, True, False), (ARMS, False, False), (ARMS, True, True)]
-)
-def test_check_policy_notices_a_reward_with_another_rounds_action(env, keeps_arm, sound):
-    def late(problem):
-        return Late(bl.restartable(LinUCB(), problem), keeps_arm, bl.Counter(), bl.Scalar())
-
-    if sound:
-        assert bl.check_policy(starting(late, "actions"), env=env, rounds=120).passed
-    else:
-        with pytest.raises(bl.KernelError, match=r"pairing.*another round's action"):
-            bl.check_policy(starting(late, "actions"), env=env, rounds=120)
-
-
 def test_check_policy_passes_a_sound_wrapper():
     assert bl.check_policy(Impatient(LinUCB(), 15), env=LINEAR, rounds=120).passed == {
         "Linear": 120

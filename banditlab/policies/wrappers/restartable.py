@@ -18,8 +18,9 @@ class Restartable(NamedTuple):
 
     inner: Any
     initial: Initial
-    takes_late_feedback: bool  # these two are the inner policy's
+    takes_late_feedback: bool  # these three are the inner policy's
     divides_by_propensity: bool
+    reads_features: bool
     restarted: Counter  # the rounds played before the last restart
     restart_turn: Counter  # the round of the turn that `start_afresh` was given
     last_decision: Counter  # its round, which under a delay is past that of an update
@@ -101,5 +102,5 @@ def restartable(policy: Any, problem: Problem) -> Restartable:
     policy = as_policy("policy", policy)
     inner = begin(policy, checked_problem(problem))
     late, divides = policy.takes_late_feedback, getattr(policy, "divides_by_propensity", False)
-    counters = (Counter() for _ in range(3))
-    return Restartable(inner, Initial(inner), bool(late), bool(divides), *counters)
+    traits = bool(late), bool(divides), policy.sees != "arms"
+    return Restartable(inner, Initial(inner), *traits, Counter(), Counter(), Counter())

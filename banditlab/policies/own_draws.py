@@ -1,0 +1,51 @@
+"""Seeding what a user's policy or attacker draws without its turn: in `start`, and in play."""
+
+from collections.abc import Callable
+from typing import Any
+
+from banditlab.compiler.arena import PythonObject
+from banditlab.compiler.reach import Reach
+from banditlab.problem.description import holds_users_code
+from banditlab.problem.generators import OuterGenerators, Tag, generators_in, reseed
+from banditlab.problem.seeded import seeded
+
+
+class Starts(list[Any]):
+    """First states: one for all replicates; or one each, if they are `drawn` at random."""
+
+    drawn = False
+
+
+def started(owner: Any, start: Callable[[], Any], tag: Tag, replicates: range) -> Starts:
+    """What `start()` gives. `owner` is the description whose code it runs."""
+    if not holds_users_code(owner):
+        return Starts([start()])
+    outer = OuterGenerators(owner)
+    starts = Starts()
+    for replicate in replicates:
+        first, drew = seeded(("start", *tag, replicate), outer, start)
+        starts.append(first)
+        starts.drawn |= drew
+        if not starts.drawn:
+            break
+    return starts
+
+
+def outer_generators(holder: PythonObject) -> OuterGenerators:
+    outer: OuterGenerators | None = holder.notes.get("outer")
+    if outer is None or not outer.is_current():
+        outer = holder.notes["outer"] = OuterGenerators(holder.initial, holder.value)
+    return outer
+
+
+def seed_held(holder: PythonObject, tag: Tag) -> bool:
+    """Seed the generators that this copy has to itself, which then go on from call to call.
+
+    Returns whether it has any.
+    """
+    outer = set(map(id, outer_generators(holder).by_name.values()))
+    found = generators_in(Reach(holder.value, through_code=False)).values()
+    held = [generator for generator in found if id(generator) not in outer]
+    for k, generator in enumerate(held):
+        reseed(generator, ("held", *tag, k))
+    return bool(held)
