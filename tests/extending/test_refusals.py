@@ -185,6 +185,21 @@ def test_one_array_twice_and_separate_parts_of_one_are_taken(fields):
     assert bl.Simulation(ARMS, starting(lambda _: Two(*fields))).t == 0
 
 
+def test_a_counter_refuses_a_fraction():
+    @bl.state
+    class Totals(NamedTuple):
+        total: bl.Counter
+
+        def select(self, turn):
+            return 0
+
+        def update(self, turn, arm, reward):
+            self.total.value += 1.0 if turn.t < 3 else reward
+
+    with pytest.raises(bl.KernelError, match=r"(?s)round 3: a bl.Counter holds.*total.value \+="):
+        bl.run(ARMS, starting(lambda _: Totals(bl.Counter())), 5)
+
+
 def environment(methods, kind="arms", **members):
     state = bl.state(type("State", (NamedTuple("Fields", [("x", np.ndarray)]),), methods))
     members |= {"__annotations__": {"theta": np.ndarray}, "n_arms": 2, "kind": kind}

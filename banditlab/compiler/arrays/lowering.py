@@ -7,6 +7,7 @@ from numba.core import compiler_machinery, ir, typed_passes
 
 from banditlab.compiler.arrays.emitter import Emitter, Term, Value
 from banditlab.compiler.arrays.guards import guard
+from banditlab.compiler.polling import add_polls
 from banditlab.compiler.releasing import ReleasingLower
 
 OPERATION = "banditlab_arrays"
@@ -59,3 +60,7 @@ class _Lower(ReleasingLower):
 class Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
     _name = "banditlab_lowering"
     lowering_class = _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        add_polls(state)
+        return super().run_pass(state)
