@@ -18,7 +18,8 @@ from banditlab.policies.late_feedback import check_states_propensity, room_for, 
 from banditlab.policies.published import Publication, publications
 from banditlab.results.result import arms_last
 
-TRACE_BUDGET = 128 << 20  # bytes for each policy's default traces, and as many for its pulls
+TRACE_BUDGET = 128 << 20  # bytes for each policy's default traces
+PULLS_BUDGET = TRACE_BUDGET
 HISTORY_SEGMENT = 1024
 # These describe one round's actions, and so say little along a run.
 _ON_REQUEST = ("estimate", "bonus")
@@ -67,8 +68,16 @@ def records_pulls(settings: Settings) -> bool:
     """Whether `pulls` are recorded: if they are named among the traces, or fit the budget."""
     rounds = TYPICAL_ROUNDS if settings.record is None else len(settings.record)
     words = min(rounds, settings.horizon or rounds) * settings.replicates * settings.env.n_arms
-    wanted = "pulls" in (settings.traces or ()) or 8 * words <= TRACE_BUDGET
+    wanted = "pulls" in (settings.traces or ()) or 8 * words <= PULLS_BUDGET
     return wanted and arms_last(settings.env)
+
+
+def with_pulls(settings: Settings) -> Settings:
+    """Settings that record `pulls` whatever their size, as releases before 0.3.0 did."""
+    if records_pulls(settings) or not arms_last(settings.env):
+        return settings
+    each = (PolicyPipeline(settings, label).traces for label in settings.policies)
+    return settings.varied(traces=(*{name: None for own in each for name in own}, "pulls"))
 
 
 def _as_played(settings: Settings, label: str) -> Any:

@@ -15,8 +15,8 @@ from banditlab.problem.checks import Range, choice
 from banditlab.results.kinds import CURVES, KINDS, NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 
-_AXIS_NAMES = {
-    **{kind: name.capitalize() for kind, name in NAMES.items()},
+_AXIS_NAMES: dict[str, str] = {
+    **{str(kind): name.capitalize() for kind, name in NAMES.items()},
     "corruption": "Corruption spent",
     "theta": "Estimated parameter",
     "mean": "Estimated mean",

@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 from banditlab._version import __version__
+from banditlab.engine.pipeline import records_pulls
 from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
 from banditlab.problem import checks
@@ -33,7 +34,10 @@ def _options(reader: Reader, result: Result) -> tuple[dict[str, Any], tuple[Even
     saved = {k: decode(v, reader.fetch) for k, v in reader.document["simulation"].items()}
     options = {name: saved[name] for name in ("record", "traces", "history")}
     options |= {name: getattr(result, name) for name in ("replicates", "seed", "horizon", "delay")}
-    checked_settings(result.env, result.policies, threads=None, **options)
+    settings = checked_settings(result.env, result.policies, threads=None, **options)
+    if result.has("pulls") and not records_pulls(settings):  # earlier releases had no budget
+        recorded = {name: None for label in result.labels for name in result.traces(label)}
+        options["traces"] = (*recorded, "pulls")
     if result.t > (result.horizon or result.t):
         raise ValueError("it has played past its horizon")
     first = (result.events[e] if isinstance(e, int) else e for e in saved["first_events"])

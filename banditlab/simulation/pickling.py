@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from banditlab.compatibility import rounds_played
 from banditlab.compiler.arena import Layout
 from banditlab.compiler.user_code import fingerprint
+from banditlab.engine.pipeline import with_pulls
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
@@ -44,6 +45,8 @@ def _code(layout: Layout) -> str | None:
 
 def _replayed(timeline: RunTimeline, progress: Progress, record: Any = None) -> Any:
     """Play a pickled run again on a new timeline, and compare that with the pickle's record."""
+    if record is None and (settings := with_pulls(timeline.settings)) is not timeline.settings:
+        timeline = RunTimeline(settings, timeline.events)
     ours = _record(timeline)
     if record not in (None, ours) and progress.rows:
         raise ValueError(

@@ -3,6 +3,7 @@ import pytest
 
 import banditlab as bl
 from banditlab.policies import UCB
+from tests.compatibility.stored import Release
 
 ENV = bl.envs.MultiArmed([0.2, 0.5, 0.6])
 
@@ -10,7 +11,7 @@ ENV = bl.envs.MultiArmed([0.2, 0.5, 0.6])
 @pytest.fixture
 def tight(monkeypatch):
     """Room for the pulls of 3 arms at 50 rounds in 4 replicates."""
-    monkeypatch.setattr("banditlab.engine.pipeline.TRACE_BUDGET", 8 * 3 * 50 * 4)
+    monkeypatch.setattr("banditlab.engine.pipeline.PULLS_BUDGET", 8 * 3 * 50 * 4)
 
 
 @pytest.mark.parametrize("random", [False, True])
@@ -28,6 +29,16 @@ def test_pulls_past_the_budget_are_recorded_only_when_named(tight, random, tmp_p
     np.testing.assert_array_equal(named.regret["UCB"], result.regret["UCB"])
     last = scenario.run(replicates=5, record=[50])
     np.testing.assert_array_equal(last.pulls["UCB"][:, -1], named.pulls["UCB"][:, -1])
+
+
+def test_a_stored_run_goes_on_recording_its_pulls(monkeypatch):
+    monkeypatch.setattr("banditlab.engine.pipeline.PULLS_BUDGET", 0)
+    release, name = Release("release_0_2"), "uneven_noise.simulation"
+    saved = bl.load(release.folder / f"{name}.npz", resume=False)
+    for sim in (bl.load(release.folder / f"{name}.npz"), release.unpickled(name)):
+        for label in saved.labels:
+            np.testing.assert_array_equal(sim.result().pulls[label], saved.pulls[label])
+            assert sim.result().traces(label) == saved.traces(label)
 
 
 def test_the_labs_preview_counts_pulls_that_are_not_recorded(tight):

@@ -4,7 +4,6 @@ Each attack tried meets only a few replicates, so the best score is partly luck.
 restart takes new replicates, and only a race on many more decides between the finalists.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -102,7 +101,7 @@ class Search:
             self._stage += 1
             more = self._play([one.events for one in field], replicates, self._stage_seed())
             finished = ~np.isnan(more).any(axis=1)
-            field = list(itertools.compress(field, finished))
+            field = [field[k] for k in np.flatnonzero(finished)]
             if not field:
                 field = [Candidate(())]
                 break
