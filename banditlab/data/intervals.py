@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
-from scipy.stats import pearson3
 
 from banditlab.compiler.decorators import Array
+from banditlab.results.uncertainty import MOST_SKEW, weighted_mean_quantile
 
-MOST_SKEW = 0.15  # of the mean; as that of a count of 45 rare clicks
 MOST_SHARE = 0.1  # of the sum of squares, that one more extreme term may add
 
 
@@ -65,17 +64,6 @@ def estimate_mean(
         return Estimate(value, value - half, value + half)
     # Student's correction for few terms, within what the quantile function can resolve.
     tail = max(float(ndtr(stdtrit(n - 1, (1 - level) / 2))), 1e-15)
-    low = max(_quantile(np.append(terms, extremes[0]), tail), extremes[0])
-    high = min(_quantile(np.append(terms, extremes[1]), 1 - tail), extremes[1])
+    low = max(weighted_mean_quantile(np.append(terms, extremes[0]), tail), extremes[0])
+    high = min(weighted_mean_quantile(np.append(terms, extremes[1]), 1 - tail), extremes[1])
     return Estimate(value, min(low, value), max(high, value))
-
-
-def _quantile(x: Array, probability: float) -> float:
-    n, mean, scale = len(x), x.mean(), np.ptp(x)
-    if not scale:
-        return float(x[0])
-    centred = (x - mean) / scale
-    variance = np.mean(centred**2) / (n + 1)
-    third = 2 * np.mean(centred**2 * centred) / ((n + 1) * (n + 2))
-    standard = pearson3.ppf(probability, third / variance**1.5)
-    return float(mean + scale * math.sqrt(variance) * standard)

@@ -17,7 +17,7 @@ from banditlab.compiler.decorators import Array
 from banditlab.problem.checks import Range
 from banditlab.results.kinds import NAMES, RegretKind
 
-_MOST_SKEW = 0.15  # of the estimate; as that of a count of 45 rare failures
+MOST_SKEW = 0.15  # of the estimate; as that of a count of 45 rare failures
 _LEAST_TAIL = 1e-15  # that the quantile function can resolve
 
 
@@ -54,7 +54,7 @@ def margins(
 
     t = float(stdtrit(replicates - 1, (1 + level) / 2))
     scaled = influences / (np.linalg.norm(influences) or 1.0)
-    if abs((scaled**3).sum()) <= _MOST_SKEW:
+    if abs((scaled**3).sum()) <= MOST_SKEW:
         return t * error, t * error
     tail = max(float(ndtr(-t)), _LEAST_TAIL)  # with Student's correction for few replicates
     below, above = -shift(int(scaled.argmin()), tail), shift(int(scaled.argmax()), 1 - tail)
