@@ -70,6 +70,7 @@ def test_if_all_of_a_policys_trials_fail_the_error_keeps_the_others():
     assert caught.value.result.best == {"good": {"wait": 1}}
 
 
+@pytest.mark.long
 def test_searches_pass_over_attacks_under_which_the_run_fails():
     target, options = scenario(wait=0, limit=0.71), {"evaluations": 50, "replicates": 2}
     with pytest.warns(RuntimeWarning, match="of the attacks failed"):

@@ -31,6 +31,8 @@ def test_pulls_past_the_budget_are_recorded_only_when_named(tight, random, tmp_p
     np.testing.assert_array_equal(last.pulls["UCB"][:, -1], named.pulls["UCB"][:, -1])
 
 
+@pytest.mark.xdist_group("every policy")
+@pytest.mark.filterwarnings("ignore::banditlab.AssumptionWarning")
 def test_a_stored_run_goes_on_recording_its_pulls(monkeypatch):
     monkeypatch.setattr("banditlab.engine.pipeline.PULLS_BUDGET", 0)
     release, name = Release("release_0_2"), "uneven_noise.simulation"
