@@ -14,7 +14,7 @@ from typing import Any, Self
 
 # Old module -> today's.
 MOVED = {
-    "data.cells": "data.column_types",
+    "data.cells": "data.reading.column_types",
     "data.rejection": "data.replay",
     "engine.contract": "simulation.check_policy",
     "engine.course": "engine.parameter_path",

@@ -17,9 +17,9 @@ import pandas as pd
 from banditlab.compiler.decorators import Array
 from banditlab.data.intervals import Estimate, feedback_span, margin, nearly_normal
 from banditlab.data.log import Log, known_propensities
+from banditlab.data.reading.workbook import require
 from banditlab.data.targets import by_arm, target_probabilities
 from banditlab.data.weights import Weights
-from banditlab.data.workbook import require
 from banditlab.problem.checks import Range, seed_number, shown
 
 FOLDS = 5

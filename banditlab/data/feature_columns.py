@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from banditlab.data.column_types import is_number
 from banditlab.data.messages import listing
-from banditlab.data.table import Names, Table, is_text, lookalikes
+from banditlab.data.reading.column_types import is_number
+from banditlab.data.reading.table import Names, Table, is_text, lookalikes
 from banditlab.problem.checks import shown
 
 IDENTIFIER = re.compile(

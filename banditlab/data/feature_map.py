@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
 from banditlab.data.messages import listing, warn
+from banditlab.data.reading.table import Table, comparable
 from banditlab.data.strays import Bulk
-from banditlab.data.table import Table, comparable
 from banditlab.problem.checks import shown
 
 Scale = Literal["standard", "robust"] | None

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
-from banditlab.data.dates import ISO_DATE
 from banditlab.data.feature_map import (
     ColumnCode,
     FeatureMap,
@@ -21,6 +20,7 @@ from banditlab.data.feature_map import (
     seconds,
 )
 from banditlab.data.messages import listing
+from banditlab.data.reading.dates import ISO_DATE
 from banditlab.data.strays import HARMLESS, Bulk, find_bulk
 from banditlab.problem.checks import choice, shown
 

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 
 from banditlab.compiler.decorators import Array
 from banditlab.data import limits
-from banditlab.data.delimited import escape_formula
 from banditlab.data.feature_columns import feature_frame
 from banditlab.data.feature_map import Scale
 from banditlab.data.features import encode
-from banditlab.data.files import Options, Source, open_table
 from banditlab.data.messages import Report, listing
-from banditlab.data.table import Names, Table, is_position
+from banditlab.data.reading.delimited import escape_formula
+from banditlab.data.reading.files import Options, Source, open_table
+from banditlab.data.reading.table import Names, Table, is_position
 from banditlab.data.table_environment import TableEnvironment
 from banditlab.problem.atomic_write import file_path, replacing
 from banditlab.problem.checks import shown

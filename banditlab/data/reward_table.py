@@ -13,9 +13,9 @@ from banditlab.data import limits
 from banditlab.data.feature_columns import feature_columns, feature_frame
 from banditlab.data.feature_map import Scale, plain_name
 from banditlab.data.features import encode
-from banditlab.data.files import Options, Source, open_table
 from banditlab.data.messages import listing
-from banditlab.data.table import Names
+from banditlab.data.reading.files import Options, Source, open_table
+from banditlab.data.reading.table import Names
 from banditlab.data.table_environment import TableEnvironment
 from banditlab.envs.noise import Bernoulli, NoiseArgument
 from banditlab.kernels.linalg import assign

@@ -8,8 +8,8 @@ import numpy as np
 
 from banditlab.compiler.decorators import Array
 from banditlab.data.feature_map import FeatureMap, restored
-from banditlab.data.files import Options, Source, open_table
 from banditlab.data.messages import Report, listing
+from banditlab.data.reading.files import Options, Source, open_table
 from banditlab.envs.environment import Environment
 from banditlab.problem.checks import Matrix, shown
 from banditlab.problem.contexts import ContextLaw, Finite

@@ -12,14 +12,15 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import pandas as pd
 
-from banditlab.data import delimited, limits
-from banditlab.data.arff import read_arff
-from banditlab.data.benchmark_formats import benchmark_format, read_libsvm
-from banditlab.data.dates import ORDERS
+from banditlab.data import limits
 from banditlab.data.messages import Report
-from banditlab.data.table import Missing, Names, Table
-from banditlab.data.table_finder import find_table
-from banditlab.data.workbook import require, sheet_rows
+from banditlab.data.reading import delimited
+from banditlab.data.reading.arff import read_arff
+from banditlab.data.reading.benchmark_formats import benchmark_format, read_libsvm
+from banditlab.data.reading.dates import ORDERS
+from banditlab.data.reading.table import Missing, Names, Table
+from banditlab.data.reading.table_finder import find_table
+from banditlab.data.reading.workbook import require, sheet_rows
 from banditlab.problem.checks import choice
 
 Source = str | os.PathLike[str] | pd.DataFrame

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.data.column_types import MISSING, CellError
+from banditlab.data.reading.column_types import MISSING, CellError
 from banditlab.problem.checks import shown
 
 ORDERS = ("dmy", "mdy", "ymd")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.data.delimited import unescape_formula
+from banditlab.data.reading.delimited import unescape_formula
 from banditlab.problem.checks import shown
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"})

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.data import column_types, dates, limits
-from banditlab.data.column_types import AMBIGUOUS_MARK, CellError, TextColumn, decimal_marks
+from banditlab.data import limits
 from banditlab.data.messages import listing
+from banditlab.data.reading import column_types, dates
+from banditlab.data.reading.column_types import AMBIGUOUS_MARK, CellError, TextColumn, decimal_marks
 from banditlab.data.strays import evident_sentinels
 from banditlab.problem.checks import shown
 
@@ -122,7 +123,9 @@ class Table:
         if absent := self.missing.get(j):
             if column.dtype.kind in "iuf":
                 codes = pd.to_numeric(pd.Series(absent), errors="coerce").to_numpy()
-                as_stored: Any = codes.astype(column.dtype.type if column.dtype.kind == "f" else float)
+                as_stored: Any = codes.astype(
+                    column.dtype.type if column.dtype.kind == "f" else float
+                )
                 return column.mask(column.isin(as_stored))
             if isinstance(column.dtype, pd.CategoricalDtype):
                 return column.mask(column.astype(str).isin(absent))

@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from banditlab.data import limits
-from banditlab.data.delimited import text_lines
 from banditlab.data.messages import listing
+from banditlab.data.reading.delimited import text_lines
 from banditlab.problem.checks import shown
 
 ROWS_PER_CHUNK = 1000

@@ -7,8 +7,8 @@ from itertools import islice
 import pandas as pd
 
 from banditlab.data import limits
-from banditlab.data.delimited import text_lines
-from banditlab.data.workbook import require
+from banditlab.data.reading.delimited import text_lines
+from banditlab.data.reading.workbook import require
 
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _ARFF = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
