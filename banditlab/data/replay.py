@@ -36,6 +36,7 @@ from banditlab.problem import checks
 from banditlab.problem.checks import shown
 from banditlab.problem.contexts import Finite
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import scale_of_log
 from banditlab.problem.turn import Turn, decision_random, new_turn
 from banditlab.problem.warn import warn as warn_user
 
@@ -237,14 +238,17 @@ def _problem(log: Log, contexts: Array, horizon: int, rng: np.random.Generator) 
     if len(contexts) > LAW_POINTS:
         longest = np.argmax(np.einsum("ij,ij->i", contexts, contexts))  # keeps the norm bound
         contexts = contexts[[longest, *rng.choice(len(contexts), LAW_POINTS - 1, replace=False)]]
+    bounds = min(0.0, float(log.feedback.min())), max(1.0, float(log.feedback.max()))
+    by_arm = [log.feedback[log.arm == arm] for arm in range(k)]
     return Problem(
         kind="arms" if featureless else "contexts",
         n_arms=k,
         dim=k if featureless else contexts.shape[1],
         horizon=horizon,
-        bounds=(min(0.0, float(log.feedback.min())), max(1.0, float(log.feedback.max()))),
+        bounds=bounds,
         losses=log.losses,
         contexts=None if featureless else Finite(contexts),
+        scale=scale_of_log(by_arm, None if featureless else contexts).rounded(bounds),
     )
 
 

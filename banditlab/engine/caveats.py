@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from banditlab.compiler.decorators import Array
 from banditlab.engine.settings import Settings
+from banditlab.envs.events import Event
 from banditlab.policies.policy import seen_by
 from banditlab.problem.checks import AssumptionWarning
 from banditlab.problem.warn import warn
@@ -22,9 +23,20 @@ def holding_caveats(make: Callable[[], T]) -> tuple[T, dict[str, str]]:
     return context.run(make), held
 
 
+def warn_of_unreached(events: Iterable[Event], horizon: int | None) -> None:
+    """A run that is cut short is right as far as it goes, so such events are not refused."""
+    if late := [event for event in events if horizon and event.at >= horizon]:
+        others = f", nor will {len(late) - 1:,} more" if len(late) > 1 else ""
+        warn(
+            f"the {type(late[0]).__name__} at {late[0].at:,} will not happen{others}, since the "
+            f"run ends after round {horizon:,}",
+            AssumptionWarning,
+        )
+
+
 def warn_of_caveats(settings: Settings, thetas: Iterable[Array], told: set[str]) -> None:
     """Warn of what these parameters break, but for the topics in `told`, which grows."""
-    problem = settings.env.problem(settings.horizon)
+    problem = settings.problem
     found: dict[str, tuple[str, dict[str, None]]] = {}
     for extent in dict.fromkeys(map(settings.env.extent, thetas)):
         for label, policy in settings.policies.items():

@@ -27,7 +27,7 @@ _ON_REQUEST = ("estimate", "bonus")
 
 class PolicyPipeline:
     def __init__(self, settings: Settings, label: str) -> None:
-        env, policy = settings.env, settings.policies[label]
+        env, policy = settings.env, settings.played(label)
         self.state = settings.policy_state(label)
         self.attack_addresses = np.zeros(3, np.int64)
         self.attack = AttackLink(shared(self.attack_addresses), Counter(), Scalar(), Scalar())

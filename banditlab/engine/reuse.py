@@ -54,7 +54,7 @@ def _same_policies(settings: Settings, other: Settings) -> bool:
     return (
         not holds_users_code((settings.policies, other.policies, other.env))
         and settings.policies == other.policies
-        and settings.env.problem(settings.horizon) == other.env.problem(other.horizon)
+        and settings.problem == other.problem
     )
 
 

@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from banditlab.compiler.decorators import Array
 from banditlab.engine.parameter_path import ParameterPath
-from banditlab.envs.environment import Environment
-from banditlab.envs.events import Event
+from banditlab.envs.environment import Environment, extremes
+from banditlab.envs.events import Corrupt, Event, Follow
 
 Review = Callable[[list[Array]], None]  # sees the parameters that events visit, and may raise
 
@@ -25,11 +27,25 @@ def _round(checked: _CheckedEvent) -> int:
     return checked.at
 
 
+def _true_parameters(checked: _CheckedEvent) -> list[Array]:
+    event = checked.event
+    if isinstance(event, Follow) and isinstance(event.sequence, np.ndarray):
+        return extremes(event.sequence)
+    return [] if isinstance(event, Corrupt) else checked.visited
+
+
 class Schedule:
     """A change checks only the events that it affects, and a look-up is a binary search."""
 
-    def __init__(self, env: Environment, events: Iterable[Event], seed: int = 0) -> None:
-        self._env = env
+    def __init__(
+        self,
+        env: Environment,
+        events: Iterable[Event],
+        seed: int = 0,
+        require: Review = lambda thetas: None,
+    ) -> None:
+        """`require` sees the true parameters to which events lead, now and at each change."""
+        self._env, self._require = env, require
         self.start = ParameterPath(env.parameter(env.theta), seed=seed)
         self.checked: list[_CheckedEvent] = []
         self._events: tuple[Event, ...] | None = None
@@ -91,6 +107,7 @@ class Schedule:
             new.append(_CheckedEvent(old.at, old.event, path, visited))
             if path.continues_like(old.path):
                 break
+        self._require([theta for checked in new for theta in _true_parameters(checked)])
         review([theta for checked in new for theta in checked.visited])
         self._events, self.changes = None, self.changes + 1
         self.checked[start:stop] = new

@@ -17,11 +17,14 @@ from banditlab.envs.checked import first_state
 from banditlab.envs.delays import Delay, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
+from banditlab.envs.ruler import Ruler
 from banditlab.policies.own_draws import Starts
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
-from banditlab.policies.starting import first_states
+from banditlab.policies.starting import first_states, seen_by
+from banditlab.policies.unset import Limits, as_first_played, filled
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
+from banditlab.problem.problem import Problem
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,6 +56,42 @@ class Settings:
         return kept(first_state(self.env, self.seed))
 
     @functools.cached_property
+    def ruler(self) -> Ruler:
+        return Ruler(self.env, self.env_state)
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        """What policies are told."""
+        return self.ruler.problem(self.horizon)
+
+    @functools.cached_property
+    def _limits(self) -> dict[str, Limits]:
+        """For the policies with options that follow the problem."""
+        found = {k: Limits(one, seen_by(one, self.problem)) for k, one in self.policies.items()}
+        return {label: limits for label, limits in found.items() if limits}
+
+    def played(self, label: str) -> Policy:
+        """The policy with the values written out that it takes from the problem."""
+        policy = self.policies[label]
+        return filled(policy, seen_by(policy, self.problem))
+
+    def require_scale(self, thetas: list[Array]) -> None:
+        """Refuse true parameters under which an option that followed the first would do harm.
+
+        To follow these too, a policy would have to know of events before they are injected.
+        """
+        for theta in thetas if thetas and self._limits else ():
+            scale = self.ruler.at(theta)
+            for label, limits in self._limits.items():
+                if found := limits.outgrown(scale):
+                    name, played = found
+                    raise ValueError(
+                        f"an event takes θ to {shown(theta.round(3).tolist())}, where means reach "
+                        f"{scale.mean:.3g} in size. For {label!r}, {played}, which suits only "
+                        f"the first θ: give it {name}= for the whole run"
+                    )
+
+    @functools.cached_property
     def _policy_states(self) -> dict[str, Starts]:
         return {}
 
@@ -68,7 +107,7 @@ class Settings:
         if label not in self._policy_states:
             self._policy_states[label] = first_states(
                 self.policies[label],
-                self.env.problem(self.horizon),
+                self.problem,
                 *self._streams,
                 one_scene=self.env.n_scenes == 1,
                 late=bool(self.delay),
@@ -103,6 +142,7 @@ class Settings:
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
         vars(changed).update(
             env_state=self.env_state,
+            ruler=self.ruler,
             _policy_states={label: self.policy_states(label) for label in same},
             _attacks=attacks,
         )
@@ -125,7 +165,14 @@ class Settings:
         return changed
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {**fields, "format": 3}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if vars(self).pop("format", 2) < 3:
+            problem = self.env.problem(self.horizon)
+            vars(self).update(policies=as_first_played(self.policies, problem))
 
 
 def _attack_key(event: Corrupt) -> Any:

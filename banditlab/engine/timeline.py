@@ -18,7 +18,8 @@ from banditlab.engine.pipeline import HISTORY_SEGMENT
 from banditlab.engine.recorded_rounds import LATEST_EVENTS, default_grid, default_marks, named_marks
 from banditlab.engine.schedule import Review, Schedule
 from banditlab.engine.settings import Settings
-from banditlab.envs.events import Event, adaptive, in_order
+from banditlab.envs.environment import extremes
+from banditlab.envs.events import Event, Follow, adaptive, in_order
 from banditlab.problem.checks import shown
 
 _SEGMENT_SECONDS = 0.1  # how soon an interrupt is noticed
@@ -79,7 +80,7 @@ class RunTimeline:
         self.settings = settings
         spare = spare if spare and spare.compiled_run.restart(settings) else None
         self.compiled_run: CompiledRun = spare.compiled_run if spare else CompiledRun(settings)
-        self.schedule = Schedule(settings.env, events, settings.seed)
+        self.schedule = Schedule(settings.env, events, settings.seed, settings.require_scale)
         self.compiled_run.admit(events)
         self.now = Progress(self.schedule.start)
         self._comparator: ExpectedComparator | None = None
@@ -165,6 +166,8 @@ class RunTimeline:
         path = now.path.after(env, due)
         longest = compiled_run.longest_segment(path.motion is not None)
         segment, after = path.advance(env, int(min(most, next_event - t, longest)))
+        if isinstance(path.motion, Follow):  # where it leads may show only now
+            self.settings.require_scale(extremes(segment.true))
         if self.settings.record is None:
             latest = self.schedule.rounds_before(after.t, 1) or [0]
             marks = default_marks(t, after.t, latest[0])
@@ -249,7 +252,8 @@ class RunTimeline:
 
     def reset(self, events: tuple[Event, ...]) -> None:
         """Return to round 0, with these events."""
-        schedule = Schedule(self.settings.env, events, self.settings.seed)
+        settings = self.settings
+        schedule = Schedule(settings.env, events, settings.seed, settings.require_scale)
         self._all_or_nothing(self._replay, schedule, 0, 0)
 
     def _edit(self, since: int, edit: Callable[[Schedule], None]) -> None:

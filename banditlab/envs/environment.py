@@ -24,6 +24,13 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(squares)
 
 
+def extremes(thetas: Array) -> list[Array]:
+    """Of many parameters, those that are longest or have the least or the largest entry."""
+    flat = thetas.reshape(len(thetas), -1)
+    longest = lengths(thetas).reshape(len(thetas), -1).max(axis=1).argmax()
+    return [thetas[i] for i in {longest, flat.min(axis=1).argmin(), flat.max(axis=1).argmax()}]
+
+
 def least_gap(rewards: Array) -> float:
     """The least lead of the best arm over the next, given a row of mean rewards for each scene."""
     if rewards.shape[-1] < 2:

@@ -1,15 +1,18 @@
 """An experiment, described."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, Self
 
 from banditlab.engine.settings import environment, labelled
 from banditlab.envs.delays import DelayArgument
 from banditlab.envs.events import in_order
+from banditlab.envs.ruler import Ruler
 from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.policy import seen_by
+from banditlab.policies.unset import as_first_played, filled
 from banditlab.problem.checks import Count
-from banditlab.problem.description import Description
+from banditlab.problem.description import Description, parameter
 from banditlab.results.result import Result
 from banditlab.simulation.run import run
 from banditlab.simulation.simulation import Simulation
@@ -37,6 +40,9 @@ class Scenario(Description):
         if self.delay:
             check_takes_late_feedback(self.policies)
 
+    def _as_first_played(self) -> Self:
+        return self.replace(policies=as_first_played(self.policies, self.env.problem(self.horizon)))
+
     def run(self, *, replicates: int = 1, seed: int | None = 0, **options: Any) -> Result:
         """Play it to the end. Further options are those of `bl.run`."""
         return run(**self.arguments() | options, replicates=replicates, seed=seed)
@@ -46,3 +52,17 @@ class Scenario(Description):
     ) -> Simulation:
         """The experiment at round 0, to step and perturb. `horizon=None` leaves it open-ended."""
         return Simulation(**self.arguments() | options, replicates=replicates, seed=seed)
+
+
+def values_played(scenario: Scenario, label: str, names: Iterable[str]) -> dict[str, Any]:
+    """These parameters of a policy; for unset ones, the values that they take from the problem.
+
+    They stay None if to set them would change what the policy's other unset options take.
+    """
+    policy = scenario.policies[label]
+    problem = seen_by(policy, Ruler(scenario.env).problem(scenario.horizon))
+    played = filled(policy, problem)
+    values = {name: parameter(played, name).value for name in names}
+    if filled(policy.replace(values), problem) == played:
+        return values
+    return {name: parameter(policy, name).value for name in values}

@@ -20,12 +20,11 @@ from banditlab.experiments.random_scenario import (
     checked_scenario,
     example,
 )
-from banditlab.experiments.scenario import Scenario
+from banditlab.experiments.scenario import Scenario, values_played
 from banditlab.experiments.search_space import SearchSpace, stages
 from banditlab.experiments.tuned import AS_DRAWN, Trial, Tuned, best_of
 from banditlab.problem import checks
 from banditlab.problem.checks import AssumptionWarning, shown
-from banditlab.problem.description import parameter
 from banditlab.results.kinds import RegretKind, checked_kind
 
 _TRIALS_TOGETHER = 8  # in one run, where they share the work of drawing each round
@@ -167,14 +166,14 @@ class _Tuner:
         scenario, request = self._scenario, self._request
         if isinstance(scenario, RandomScenario):
             drawn = (scenario.instance(r, seed=request.seed) for r in range(request.replicates))
-            each = [instance.policies for instance in drawn]
+            each = list(drawn)
         else:
-            each = [scenario.policies]
+            each = [scenario]
         candidates = []
         for label, space in self._spaces.items():
-            values = {}
+            values, given = {}, [values_played(one, label, space.dimensions) for one in each]
             for name in space.dimensions:
-                first, *others = (parameter(policies[label], name).value for policies in each)
+                first, *others = (one[name] for one in given)
                 values[name] = first if all(np.array_equal(first, x) for x in others) else AS_DRAWN
             space.is_new(values)
             candidates.append(_Tuning(label, values, None))

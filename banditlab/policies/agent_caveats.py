@@ -1,26 +1,39 @@
-"""Warning when the data that an agent has seen break its policy's assumptions."""
+"""Refusing feedback that an unset option doesn't suit, and warning of broken assumptions."""
 
 import dataclasses
 import math
 
 from banditlab.policies.protocol import PolicyDescription
+from banditlab.policies.unset import Limits
 from banditlab.problem.checks import AssumptionWarning
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import scale_of_sample
 from banditlab.problem.warn import warn
 
 
 class AgentCaveats:
-    """The sizes seen so far. Only a size beyond them can bring a new warning."""
+    """The sizes seen so far. Only a size beyond them can bring a refusal or a new warning."""
 
     def __init__(self, policy: PolicyDescription, problem: Problem) -> None:
         self._policy, self._problem = policy, problem
+        has_no_bounds = problem.scale is not None and problem.scale.sampled
+        self._limits = Limits(policy, problem) if has_no_bounds else None
         self._told: set[str] = set()
         self.low, self.high, self.longest = math.inf, -math.inf, 0.0
 
     def see_feedback(self, value: float, losses: bool) -> None:
+        low, high = min(self.low, value), max(self.high, value)
+        sample = scale_of_sample(low, high, self.longest)
+        if self._limits and (found := self._limits.outgrown(sample)):
+            name, played = found
+            other = "" if name == "bounds" else f", or give the policy {name}="
+            raise ValueError(
+                f"{played}, which doesn't suit the {'loss' if losses else 'reward'} {value:g}: "
+                f"make the agent with bounds=(low, high), the range of its feedback{other}"
+            )
         if losses != self._problem.losses:
             self._problem = dataclasses.replace(self._problem, losses=losses)
-        self._widen(min(self.low, value), max(self.high, value), self.longest)
+        self._widen(low, high, self.longest)
 
     def see_features(self, length: float) -> None:
         self._widen(self.low, self.high, max(self.longest, length))

@@ -16,6 +16,7 @@ from banditlab.problem import checks
 from banditlab.problem.checks import real_array, shape_text, shown
 from banditlab.problem.contexts import as_law
 from banditlab.problem.problem import Problem
+from banditlab.problem.scale import coarse, scale_of_bounds, scale_of_sample
 
 Names = tuple[str | int, ...]
 
@@ -40,8 +41,10 @@ def agent_problem(
         contexts=law,
     )
     if bounds is None:
-        return problem
-    return dataclasses.replace(problem, bounds=checks.interval("bounds", bounds))
+        return dataclasses.replace(problem, scale=scale_of_sample())
+    bounds = checks.interval("bounds", bounds)
+    scale = scale_of_bounds(*bounds, (law and coarse(law.norm_bound)) or 1.0)
+    return dataclasses.replace(problem, bounds=bounds, scale=scale)
 
 
 def feedback(reward: Any, loss: Any) -> float:

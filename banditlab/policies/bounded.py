@@ -1,18 +1,40 @@
 """For policies whose theory needs bounded feedback."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 
-from banditlab.policies.policy import Policy
+from banditlab.policies.scaled import Options, ScaledPolicy
 from banditlab.problem.checks import Bounds
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import Scale, coarse
 
 
-class BoundedPolicy(Policy):
-    """`bounds` is the feedback's (low, high), as the environment deals it; by default its own."""
+class BoundedPolicy(ScaledPolicy):
+    """`bounds` is the feedback's (low, high), as the environment deals it.
+
+    Unless given it is the environment's, or wider where that would do harm.
+    """
 
     _: KW_ONLY
     bounds: Bounds | None = None
+
+    def usual(self, problem: Problem) -> Options:
+        told_nothing = problem.scale is not None and problem.scale.sampled
+        return {"bounds": (0.0, 1.0) if told_nothing and self.sees == "arms" else problem.bounds}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        assert self.bounds
+        low, high = self.bounds
+        if self.sees != "arms":  # losses are divided by the larger end
+            too_small = max(scale.noise, scale.mean / 2) > max(-low, high)
+        elif scale.sampled:
+            too_small = scale.low < low or scale.high > high
+        else:  # the length of the range sets the bonus
+            too_small = scale.arm_noise > (high - low) / 2
+        if too_small:
+            reach = coarse(max(scale.mean, scale.arm_noise))
+            yield {"bounds": (-reach, reach)}
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         low, high = self.bounds or problem.bounds

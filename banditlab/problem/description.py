@@ -74,8 +74,10 @@ def by_name(named: tuple[Any, ...], changes: dict[str, Any]) -> dict[str, Any]:
     return {name: value for one in (*named, changes) for name, value in one.items()}
 
 
-def _rebuild(cls: type, arguments: dict[str, Any]) -> Any:
-    return cls(**arguments)
+def _rebuild(cls: Any, arguments: dict[str, Any], file_format: int = 2) -> Any:
+    """What a pickle calls. Those of 0.2.0 and before name no format."""
+    made = cls(**arguments)
+    return made._as_first_played() if file_format < 3 else made  # noqa: SLF001, RUF100
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -175,7 +177,11 @@ class Description:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that arrays come back read-only.
-        return _rebuild, (type(self), self.arguments())
+        return _rebuild, (type(self), self.arguments(), 3)
+
+    def _as_first_played(self) -> Self:
+        """With the values written out that were its defaults in 0.2.0 and before."""
+        return self
 
 
 class Parameter(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from banditlab.problem.checks import shown
 from banditlab.problem.contexts import ContextLaw
+from banditlab.problem.scale import Scale
 
 # What a round shows: nothing, K action vectors, or one context.
 Kind = Literal["arms", "actions", "contexts"]
@@ -22,6 +23,7 @@ class Problem:
     bounds: tuple[float, float] = (-1.0, 1.0)  # of the feedback, in the environment's convention
     losses: bool = False
     contexts: ContextLaw | None = None
+    scale: Scale | None = None  # rounded up; without it, unset options take their usual values
 
     def reward_bounds(self, bounds: tuple[float, float] | None = None) -> tuple[float, float]:
         """A policy's own `bounds`, or else the environment's, as bounds on the reward."""

@@ -6,13 +6,22 @@
 from collections.abc import Callable
 from typing import Any
 
+from banditlab.policies.unset import as_first_played
 from banditlab.problem.atomic_write import PathLike
 from banditlab.results.kinds import CURVES
 from banditlab.storage.archive import Writer
 from banditlab.storage.codec import Encoder, built_in_name
+from banditlab.storage.placeholders import Placeholder
 
 Decoder = Callable[[Any], Any]
 HISTORY = ("arm", "feedback", "propensity", "context")
+
+
+def migrate(result: Any) -> None:
+    """Write out the defaults with which an earlier release played, once its env is at hand."""
+    if result.version.startswith(("0.1.", "0.2.")) and not isinstance(result.env, Placeholder):
+        problem = result.env.problem(result.horizon)
+        vars(result)["policies"] = as_first_played(result.policies, problem)
 
 
 def describe(result: Any, encode: Encoder) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import in_order
 from banditlab.policies.policy import Policy
 from banditlab.problem import checks
-from banditlab.results.files import HISTORY, Decoder
+from banditlab.results.files import HISTORY, Decoder, migrate
 from banditlab.results.kinds import CURVES
 from banditlab.results.missing import UnknownCurves
 from banditlab.results.result import ByLabel, Result, pulls_by_label
@@ -57,7 +57,7 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
 
     pulls = {k: array(own["pulls"], *shape, env.n_arms) for k, own in each.items() if own["pulls"]}
     errors = table.get("common_errors")
-    return Result(
+    result = Result(
         env=env,
         policies=policies,
         events=in_order(decode(run["events"])),
@@ -76,3 +76,5 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
         _offered=ByLabel({k: tuple(own["published"]) for k, own in each.items()}),
         _history={k: history(own["history"]) for k, own in each.items() if own["history"]},
     )
+    migrate(result)
+    return result

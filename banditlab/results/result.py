@@ -15,7 +15,7 @@ from banditlab.figures import latex
 from banditlab.policies.policy import Policy
 from banditlab.problem.atomic_write import PathLike
 from banditlab.problem.checks import Range, choice, counted, flag, shown
-from banditlab.results.files import save_result
+from banditlab.results.files import migrate, save_result
 from banditlab.results.kinds import CURVES, NAMES, RegretKind, checked_kind
 from banditlab.results.missing import UnknownCurves, UnknownHindsight, UnrecordedPulls
 from banditlab.results.uncertainty import (
@@ -296,6 +296,10 @@ class Result:
             for name in traces:
                 _computed(traces, name)
         return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        migrate(self)
 
     def __repr__(self) -> str:
         means = ", ".join(f"{label} {self.final(label).mean():,.1f}" for label in self.labels)

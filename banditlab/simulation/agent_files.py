@@ -13,6 +13,7 @@ from banditlab.policies.agent import Agent
 from banditlab.policies.agent_memory import Misfit
 from banditlab.problem import checks
 from banditlab.problem.atomic_write import PathLike
+from banditlab.problem.scale import stored_scale
 from banditlab.simulation import supplied_code
 from banditlab.storage.archive import Reader, Writer
 from banditlab.storage.codec import Encoder, decode
@@ -28,7 +29,7 @@ def save_agent(agent: Agent, path: PathLike) -> None:
             f"{policy.name} keeps what it has learnt in a plain Python object, and a file holds "
             "only numbers: pickle this agent, or write its state with @bl.state"
         )
-    parts = {name: getattr(problem, name) for name in (*_PROBLEM, "losses")}
+    parts = {name: getattr(problem, name) for name in (*_PROBLEM, "losses", "scale")}
     parts |= {"policy": policy, "seed": seed, "names": names, "memory": memory, "rounds": rounds}
     writer = Writer()
     encode = Encoder(writer.keep)
@@ -56,6 +57,7 @@ def load_agent(reader: Reader, policies: Any, functions: Any) -> Agent:
     with reader.checking():
         problem = agent_inputs.agent_problem(policy, *(saved[name] for name in _PROBLEM))
         problem = dataclasses.replace(problem, losses=checks.flag("losses", saved["losses"]))
+        problem = dataclasses.replace(problem, scale=stored_scale(saved.get("scale")))
         seed = None if saved["seed"] is None else checks.seed(saved["seed"])
         names = agent_inputs.as_names(saved["names"])
     agent = Agent(policy, problem, seed, names, checked=not reader.is_own())

@@ -10,6 +10,7 @@ from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
 from banditlab.problem import checks
 from banditlab.problem.atomic_write import PathLike
+from banditlab.results.files import migrate
 from banditlab.results.instances import InstancesResult, from_document
 from banditlab.results.result import Result
 from banditlab.simulation import snapshot, supplied_code
@@ -123,6 +124,8 @@ def load(
         parts = env, policies, timed
         env, policies, (events, first_events) = supplied_code.with_functions(parts, functions)
         result = dataclasses.replace(result, env=env, policies=policies, events=events)
+        migrate(result)  # in the user's own code too
+        policies = result.policies
         if not resume:
             return result
         if (rounds := total_rounds(result)) > max_rounds:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from banditlab.compiler.decorators import Array
-from banditlab.engine.caveats import warn_of_caveats
+from banditlab.engine.caveats import warn_of_caveats, warn_of_unreached
 from banditlab.engine.preview import Decision, checked_contexts, preview
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
@@ -70,6 +70,7 @@ class Simulation:
         self._first_events = in_order(events)
         self._adopt(RunTimeline(settings, self._first_events), set())
         self._review(self._timeline.schedule.visited())
+        warn_of_unreached(self._first_events, settings.horizon)
 
     def _adopt(self, timeline: RunTimeline, told: set[str]) -> None:
         self._timeline, self._told = timeline, told
@@ -165,6 +166,7 @@ class Simulation:
     def add(self, event: E) -> E:
         """Add an event at any round. If that is past, the rounds since are played again."""
         self._change(lambda: self._timeline.add(event, self._review))
+        warn_of_unreached([event], self.horizon)
         return event
 
     def remove(self, event: Event) -> None:

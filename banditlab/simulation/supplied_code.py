@@ -7,8 +7,10 @@ from banditlab.engine.settings import environment, labelled
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.environment import Environment
 from banditlab.policies.policy import Policy
+from banditlab.policies.unset import FollowsProblem
 from banditlab.problem.checks import shown
-from banditlab.storage.codec import encode, own_name
+from banditlab.problem.description import Description
+from banditlab.storage.codec import encode, own_arguments, own_name
 from banditlab.storage.placeholders import AttackerPlaceholder, Placeholder, filled, placeholders_in
 
 
@@ -18,6 +20,23 @@ def _checked(name: str, given: Any, saved: Any) -> Any:
             f"{name} is {given!r}, but the run was saved with {saved!r}: pass that one"
         )
     return given
+
+
+def _completed(given: Any, saved: Any) -> Any:
+    """`given`, with the saved values for what its built-in policies leave unset."""
+    if type(given) in (list, tuple) and type(saved) is type(given) and len(saved) == len(given):
+        return type(given)(map(_completed, given, saved))
+    stored = own_arguments(saved)
+    if not (isinstance(given, Description) and stored) or encode(given) == encode(saved):
+        return given
+    follows = isinstance(given, FollowsProblem)
+    return given.replace(
+        {
+            name: stored[name] if follows and value is None else _completed(value, stored[name])
+            for name, value in given.arguments().items()
+            if name in stored
+        }
+    )
 
 
 def with_environment(saved: Environment, given: Any) -> Environment:
@@ -30,10 +49,11 @@ def with_policies(saved: dict[str, Policy], given: Any) -> dict[str, Policy]:
     for label, policy in labelled(given).items() if given not in (None, {}, []) else ():
         if not isinstance(given, Mapping):
             free = [k for k in saved if k not in placed]
-            fitting = [k for k in free if encode(saved[k]) == encode(policy)]
+            fitting = [k for k in free if encode(saved[k]) == encode(_completed(policy, saved[k]))]
             label = [*fitting, *(k for k in free if saved[k].name == policy.name), label][0]
         if label not in saved:
             raise ValueError(f"policies has {label!r}, but the saved labels are {list(saved)}")
+        policy = _completed(policy, saved[label])
         placed[label] = _checked(f"policies[{label!r}]", policy, saved[label])
     return saved | placed
 

@@ -12,6 +12,7 @@ from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.multi_armed import MultiArmed
+from banditlab.envs.ruler import Ruler
 from banditlab.policies import FTRLLC, MWULC, BestOfBothWorlds
 from banditlab.policies.policy import seen_by
 from banditlab.problem import checks
@@ -76,7 +77,7 @@ def _assumptions_hold(result: Result, label: str) -> bool:
     env, policy = result.env, result.policies[label]
     if not isinstance(env, Contextual | MultiArmed):
         return False
-    problem = seen_by(policy, env.problem(result.horizon))
+    problem = seen_by(policy, Ruler(env).problem(result.horizon))
     broken = policy.caveats(problem, env.extent(result.theta))
     return broken.keys().isdisjoint({"bounds", "contexts"})
 

@@ -9,9 +9,11 @@ from banditlab.compiler.decorators import Array
 from banditlab.envs.environment import Environment
 from banditlab.envs.linear import Linear
 from banditlab.envs.multi_armed import MultiArmed
+from banditlab.envs.ruler import Ruler
 from banditlab.policies.linear.linucb import LinUCB
 from banditlab.policies.multi_armed.ucb import UCB
 from banditlab.problem import checks
+from banditlab.problem.problem import Problem
 from banditlab.results.result import Result
 from banditlab.theory.overlay import Overlay
 
@@ -52,12 +54,14 @@ def ucb_gap_free_bound(rounds: Any, means: Any) -> Array:
 def linucb_bound(rounds: Any, dim: int, *, policy: LinUCB | None = None) -> Array:
     """β(T) √(8dT ln(1 + TL²/(λd))), on LinUCB's regret with probability 1 − δ.
 
-    It needs λ ≥ L² and β ≥ 1. The constants are those of `policy`, by default `LinUCB()`.
+    It needs λ ≥ L² and β ≥ 1. The constants are those of `policy`, by default `LinUCB()`; any that
+    it leaves unset is 1.
     """
     T, d = checked_rounds(rounds), checks.count("dim", dim)
     policy = LinUCB() if policy is None else policy
     if not isinstance(policy, LinUCB):
         raise TypeError(f"policy must be a LinUCB, not {checks.shown(policy)}")
+    policy = policy.on(Problem(kind="actions", n_arms=2, dim=d))
     beta = np.vectorize(policy.radius(d).at)(T)
     bound: Array = beta * np.sqrt(8 * d * T * np.log1p(T * policy.action_bound**2 / policy.reg / d))
     return bound
@@ -76,7 +80,8 @@ def while_stationary(result: Result, label: str, values: Array) -> Array:
 def ucb_overlays(result: Result, label: str) -> list[Overlay]:
     env, theta = result.env, result.theta[0]
     fixed_arms = _is_linear(env) and env.n_scenes == 1
-    if result.policies[label] != UCB(2) or not fixed_arms or env.noise_law.sub_gaussian > 0.5:
+    is_ucb1 = result.policies[label] in (UCB(), UCB(2))  # at this noise, the default is 2
+    if not (is_ucb1 and fixed_arms) or env.noise_law.sub_gaussian > 0.5:
         return []
     means = env.actions @ theta if isinstance(env, Linear) else theta
     return [
@@ -89,6 +94,7 @@ def linucb_overlays(result: Result, label: str) -> list[Overlay]:
     env, policy = result.env, result.policies[label]
     if type(policy) is not LinUCB or not _is_linear(env):
         return []
+    policy = policy.on(Ruler(env).problem(result.horizon))
     extent = env.extent(result.theta[0])
     needs = [
         (extent.theta_norm, policy.theta_bound),

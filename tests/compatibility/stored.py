@@ -1,10 +1,29 @@
 """Opening and comparing what a release stored."""
 
+import contextlib
+import functools
 import json
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+
+import banditlab as bl
+
+
+def _as_before(kind, defined, **given):
+    """The changelog's upgrade step: a script passes the values that were its defaults."""
+    old = {"sigma": 1, "reg": 1, "theta_bound": 1, "action_bound": 1}
+    old["bounds"] = defined["env"].bounds
+    old |= {
+        "UCB": {"alpha": 2},
+        "SquareCB": {"gamma": 10},
+        "LogisticUCB": {"bounds": (0, 1)},
+        "BanditOverBandit": {"scale": 1},
+        "ThompsonSampling": {"bounds": None},
+    }.get(kind.__name__, {})
+    return kind(**{k: v for k, v in old.items() if k in kind.__dataclass_fields__} | given)
 
 
 class Release:
@@ -16,6 +35,14 @@ class Release:
 
     def unpickled(self, name):
         return pickle.loads((self.folder / f"{name}.pickle").read_bytes())
+
+    def played_script(self, name, upgraded):
+        defined = {}
+        kinds = {name: getattr(bl.policies, name) for name in bl.policies.__all__}
+        makers = {name: functools.partial(_as_before, kinds[name], defined) for name in kinds}
+        with mock.patch.multiple(bl.policies, **makers) if upgraded else contextlib.nullcontext():
+            exec((self.folder / f"{name}.script.txt").read_text("utf-8"), defined)
+        return defined["sim"]
 
 
 def assert_close(new, old, what=""):

@@ -15,7 +15,9 @@ import pytest
 
 import banditlab as bl
 from banditlab import compatibility
+from banditlab.policies.unset import as_first_played
 from tests.compatibility import own_code
+from tests.compatibility.stored import Release
 from tests.storage.samples import assert_identical
 from tests.storage.test_format_1 import assert_nothing_is_lost
 
@@ -34,6 +36,8 @@ def unpickled(name):
     return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
 
 
+DEFAULTS_FOLLOW = {"cube"}
+FOLLOWING = {"alpha", "gamma", "reg", "sigma", "theta_bound", "action_bound"}
 NAMES, REGRET_AT_60 = read("names"), read("regret_at_60")
 AGENTS = {
     f"{folder}/{name}": expected
@@ -53,7 +57,8 @@ def assert_takes(function, old):
         assert kind == "KEYWORD_ONLY" or list(new).index(name) == place, name
         if default is not None:
             assert new[name].default is not inspect.Parameter.empty, name
-            assert name == "version" or default in ("...", repr(new[name].default)), name
+            follows = name in FOLLOWING and new[name].default is None
+            assert follows or name == "version" or default in ("...", repr(new[name].default)), name
     for name in new.keys() - {name for name, _, _ in old}:
         optional = new[name].default is not inspect.Parameter.empty
         assert optional or new[name].kind.name.startswith("VAR"), name
@@ -121,8 +126,9 @@ def assert_close(new, old, what=""):
 
 
 def assert_played_again(new, old):
-    for name in ("env", "policies", "events", "replicates", "seed", "horizon"):
+    for name in ("env", "events", "replicates", "seed", "horizon"):
         assert getattr(new, name) == getattr(old, name), name
+    assert as_first_played(new.policies, new.env.problem(new.horizon)) == old.policies
     for name in ("rounds", "theta", "variation"):
         assert_close(getattr(new, name), getattr(old, name), name)
     # Where each round's scene is fresh, 0.1.0's hindsight regret was biased.
@@ -153,8 +159,7 @@ def test_saved_simulations_resume(run):
 
 @pytest.mark.parametrize("run", REGRET_AT_60)
 def test_scripts_play_the_same_run(run):
-    exec((FOLDER / f"{run}.script.txt").read_text("utf-8"), defined := {})
-    assert_resumes(defined["sim"], run)
+    assert_resumes(Release(FOLDER.name).played_script(run, upgraded=run in DEFAULTS_FOLLOW), run)
 
 
 @pytest.mark.parametrize("run", ["box", "logistic"])

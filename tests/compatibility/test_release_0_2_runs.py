@@ -1,5 +1,7 @@
 """The runs that release 0.2.0 stored open whole, and go on. See release_0_2/README.md."""
 
+import pickle
+
 import pytest
 
 import banditlab as bl
@@ -14,6 +16,7 @@ pytestmark = [
 ]
 RELEASE = Release("release_0_2")
 REGRET_AT_120 = RELEASE.read("regret_at_120")
+DEFAULTS_FOLLOW = {"uneven_noise", "large_rewards", "offers", "late_actions", "walk"}
 OWN_CODE = {
     "own_code": {
         "env": own.Waves([0.6, -0.3]),
@@ -73,8 +76,21 @@ def test_pickled_simulations_go_on(run):
 
 @pytest.mark.parametrize("run", [run for run in REGRET_AT_120 if run not in OWN_CODE])
 def test_scripts_play_the_same_run(run):
-    exec((RELEASE.folder / f"{run}.script.txt").read_text("utf-8"), defined := {})
-    assert_goes_on(defined["sim"], run)
+    assert_goes_on(RELEASE.played_script(run, upgraded=run in DEFAULTS_FOLLOW), run)
+
+
+@pytest.mark.parametrize("run", ["uneven_noise", "large_rewards"])
+def test_a_run_that_is_stored_again_goes_on_the_same(run, tmp_path):
+    loaded(run, "simulation").save(tmp_path / "again.npz")
+    assert_goes_on(pickle.loads(pickle.dumps(bl.load(tmp_path / "again.npz"))), run)
+
+
+def test_a_pickled_scenario_keeps_the_range_that_it_was_played_with():
+    scenario = bl.Scenario(bl.envs.MultiArmed([0.6, 0.8], noise=[0.1, 1]), bl.policies.KLUCB(), 9)
+    rebuild, arguments = scenario.__reduce__()
+    old = rebuild(*arguments[:2])  # as 0.2.0 pickled it, with no format
+    assert pickle.loads(pickle.dumps(old)).policies["KLUCB"].bounds == (-1, 1)
+    assert pickle.loads(pickle.dumps(scenario)) == scenario
 
 
 def test_results_on_random_instances():

@@ -73,7 +73,7 @@ def test_a_draw_that_is_not_finite_is_an_error_that_shows_the_law():
 @pytest.mark.parametrize("noise", [bl.noise.StudentT(), Laplace(), [0.1, 2]], ids=repr)
 def test_a_policy_whose_assumption_breaks_warns(noise):
     env = bl.envs.MultiArmed([0, 1], noise=noise)
-    for policy in (bl.policies.LinUCB(), bl.policies.EXP3()):
+    for policy in (bl.policies.LinUCB(sigma=1), bl.policies.EXP3()):
         with pytest.warns(bl.AssumptionWarning, match=policy.name):
             bl.Simulation(env, policy, horizon=10)
 

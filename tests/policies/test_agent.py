@@ -139,7 +139,7 @@ def test_an_agents_pickle_goes_by_the_names_of_its_fields():
 
 
 def test_each_broken_assumption_warns_once_at_the_callers_line():
-    agent, counter = LinUCB().agent(dim=2), UCB().agent(n_arms=2)
+    agent, counter = LinUCB(sigma=1, theta_bound=1).agent(dim=2), UCB(2).agent(n_arms=2)
     with pytest.warns(bl.AssumptionWarning) as caught:
         for size in (0.5, 500, 1000):
             agent.select([[0, 0], [0.6 * size, 0.8 * size]])

@@ -6,6 +6,7 @@ import warnings
 import pytest
 
 import banditlab as bl
+from banditlab.envs.ruler import Ruler
 from banditlab.policies.policy import seen_by
 from banditlab.problem.problem import Extent, Problem
 
@@ -17,19 +18,19 @@ S2, S3 = bl.scenarios.s2().env, bl.scenarios.s3().env
 
 
 def caveats(policy, env, horizon=100_000):
-    return policy.caveats(seen_by(policy, env.problem(horizon)), env.extent(env.theta))
+    return policy.caveats(seen_by(policy, Ruler(env).problem(horizon)), env.extent(env.theta))
 
 
 @pytest.mark.parametrize(
     ("env", "policy", "words", "remedied"),
     [
-        (FAR, P.ThompsonSampling(), "reach 12, far above the prior", {"sigma": 5}),
-        (FAR, P.LinTS(), "reach 12, far above the prior", {"reg": 0.01}),
-        (FAR, P.SquareCB(), "hardly explores", {"gamma": 1}),
-        (FAR, P.BanditOverBandit([P.UCB()]), "reach 12 in size", {"scale": 12}),
-        (NOISY, P.UCB(), r"raise alpha above 1.8e\+03", {"alpha": 1800}),
-        (NOISY, P.ThompsonSampling(), "posterior is too narrow", {"sigma": 30}),
-        (NOISY, P.LinTS(), "posterior is too narrow", {"sigma": 30}),
+        (FAR, P.ThompsonSampling(sigma=1), "reach 12, far above the prior", {"sigma": 5}),
+        (FAR, P.LinTS(reg=1, sigma=1), "reach 12, far above the prior", {"reg": 0.01}),
+        (FAR, P.SquareCB(10), "hardly explores", {"gamma": 1}),
+        (FAR, P.BanditOverBandit([P.UCB()], scale=1), "reach 12 in size", {"scale": 12}),
+        (NOISY, P.UCB(2), r"raise alpha above 1.8e\+03", {"alpha": 1800}),
+        (NOISY, P.ThompsonSampling(sigma=1), "posterior is too narrow", {"sigma": 30}),
+        (NOISY, P.LinTS(sigma=1), "posterior is too narrow", {"sigma": 30}),
         (S2, P.RealLinEXP3(), r"η\(M \+ 1\) ≤ 2, and here that is 2.57", {"eta": 1e-4}),
         (S3, P.RealLinEXP3(), "here that is 4.71", {"eta": 1e-4}),
         (S3, P.RobustLinEXP3(eta=0.1), "η ≤ γλ/K", {"eta": None}),
@@ -54,6 +55,22 @@ def test_heavy_tails_are_noticed(policy):
 )
 def test_the_usual_scale_passes(policy, noise):
     assert not caveats(policy, bl.envs.MultiArmed([0.1, 0.9], noise=noise))
+
+
+@pytest.mark.parametrize("env", [FAR, NOISY], ids=["far", "noisy"])
+@pytest.mark.parametrize(
+    "policy", [P.UCB(), P.ThompsonSampling(), P.LinUCB(), P.LinTS(), P.SquareCB()], ids=repr
+)
+def test_what_follows_the_problem_passes(policy, env):
+    assert not caveats(policy, env)
+
+
+def test_an_event_past_the_horizon_is_noticed():
+    events = [bl.Shift(at, [12, 11, 10]) for at in (9, 10, 11)]
+    with pytest.warns(bl.AssumptionWarning, match="Shift at 10 will not happen, nor will 1 more"):
+        sim = bl.Simulation(FAR, P.Uniform(), horizon=10, events=events)
+    with pytest.warns(bl.AssumptionWarning, match="Corrupt at 20 will not happen, since"):
+        sim.add(bl.Corrupt(20, 1))
 
 
 def test_a_wider_prior_finds_far_means():
@@ -81,8 +98,8 @@ def test_the_stack_under_corruption_gets_its_bound():
 
 def test_large_losses_leave_a_gaussian_prior_optimistic():
     env = bl.envs.Contextual([[10.0], [12.0]], contexts=[[1.0]], noise=1.0)
-    assert not caveats(P.ThompsonSampling(), env)
-    assert "prior" in caveats(P.ThompsonSampling(), env.replace(theta=-env.theta))
+    assert not caveats(P.ThompsonSampling(sigma=1), env)
+    assert "prior" in caveats(P.ThompsonSampling(sigma=1), env.replace(theta=-env.theta))
 
 
 @pytest.mark.parametrize("policy", [P.SquareCB(), P.ExploreThenCommit()], ids=repr)

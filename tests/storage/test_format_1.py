@@ -19,6 +19,8 @@ def assert_within(old, new):
     """All that `old` holds is in `new`, to which a later release may have added."""
     if isinstance(old, dict):
         for key in old:
+            if old[key] is None and key in ("bounds", "prior", "policies"):
+                continue  # a default, whose old value is now written out
             assert_within(old[key], new[key])
     elif isinstance(old, list):
         for pair in zip(old, new, strict=True):

@@ -5,6 +5,7 @@
 Play the action with the largest ⟨a, θ̂⟩.
 """
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
@@ -12,23 +13,34 @@ from banditlab.compiler.decorators import Array, state
 from banditlab.compiler.memory import require_memory
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
-from banditlab.policies.policy import Policy
+from banditlab.policies.reward_scale import lighter_penalty
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.problem.checks import Positive
 from banditlab.problem.problem import Kind, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 
-class LinGreedy(Policy):
-    """The ridge estimate, with `reg` as λ, and no exploration."""
+class LinGreedy(ScaledPolicy):
+    """The ridge estimate, with `reg` as λ, and no exploration.
+
+    Unless given, λ is 1, or the features' squared length where that is far less.
+    """
 
     _: KW_ONLY
-    reg: Positive = 1.0
+    reg: Positive | Unset = None
 
     takes_late_feedback = True
 
     @property
     def sees(self) -> Kind:
         return "actions"
+
+    def usual(self, problem: Problem) -> Options:
+        return {"reg": 1.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        return lighter_penalty(self.reg, scale)
 
     def start(self, problem: Problem) -> "LinGreedyState":
         d = problem.dim

@@ -5,6 +5,7 @@
 Draw θ̃ from N(θ̂, v²V⁻¹), and play the action with the largest ⟨a, θ̃⟩.
 """
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import isnan, sqrt
 from typing import NamedTuple
@@ -16,23 +17,25 @@ from banditlab.compiler.memory import require_memory
 from banditlab.kernels.linalg import accumulate, assign, inner_products
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
-from banditlab.policies.policy import Policy
-from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond
+from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond, wider_prior
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.problem.checks import NonNegative, Positive
 from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 
-class LinTS(Policy):
+class LinTS(ScaledPolicy):
     """Posterior sampling with v = `scale` · `sigma`, and `reg` as λ.
 
     `scale=1` is the exact posterior under Gaussian noise σ and the prior N(0, σ²I/λ). The bound
     of the ICML paper inflates it, to `scale` = √((24/ε) d ln(1/δ)) for an ε in (0, 1).
+    Unless given, σ and λ are 1, or follow the noise and the size of θ where 1 would do harm.
     """
 
     _: KW_ONLY
-    reg: Positive = 1.0
-    sigma: NonNegative = 1.0
+    reg: Positive | Unset = None
+    sigma: NonNegative | Unset = None
     scale: NonNegative = 1.0
 
     takes_late_feedback = True
@@ -40,6 +43,15 @@ class LinTS(Policy):
     @property
     def sees(self) -> Kind:
         return "actions"
+
+    def usual(self, problem: Problem) -> Options:
+        return {"reg": 1.0, "sigma": 1.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        inflation = max(self.scale, 1.0)
+        if 2 * self.sigma * inflation < scale.noise:
+            yield {"sigma": scale.noise}
+        yield from wider_prior(self.sigma, self.reg, scale.slope / inflation, scale.features)
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         v = self.sigma * max(self.scale, 1.0)  # a scale below 1 asks for a heuristic outright

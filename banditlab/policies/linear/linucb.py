@@ -22,7 +22,8 @@ class LinUCB(LinearPolicy):
     """Optimism over a confidence ellipsoid around the ridge estimate.
 
     `reg` is λ, `delta` the risk δ, `sigma` the noise's sub-Gaussian constant σ, `theta_bound`
-    S ≥ ‖θ‖ and `action_bound` L ≥ ‖a‖. `scale` multiplies the bonus.
+    S ≥ ‖θ‖ and `action_bound` L ≥ ‖a‖. `scale` multiplies the bonus. Unless given, λ, σ, S and L
+    are 1, or follow the problem where 1 would do harm.
     """
 
     def start(self, problem: Problem) -> "LinUCBState":

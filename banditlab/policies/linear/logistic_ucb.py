@@ -9,6 +9,8 @@ the maximum-likelihood fit of GLM-UCB (Filippi, Cappé, Garivier and Szepesvári
 grows with t. That paper's guarantee does not carry over.
 """
 
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from math import exp
 from typing import NamedTuple
 
@@ -19,26 +21,56 @@ from banditlab.compiler.decorators import Array, state
 from banditlab.kernels.linalg import accumulate, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.scaled import Options, Unset
+from banditlab.problem.checks import Bounds
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn
 
 
 class LogisticUCB(LinearPolicy):
-    """LinUCB's index on the logit scale, for feedback in [0, 1]. Its options are LinUCB's."""
+    """LinUCB's index on the logit scale, for feedback in [0, 1]. Its other options are LinUCB's.
+
+    `bounds` is the range that is mapped onto [0, 1]. Unless given it is [0, 1] itself, or wider
+    where the means lie outside.
+    """
+
+    _: KW_ONLY
+    bounds: Bounds | Unset = None
+
+    def usual(self, problem: Problem) -> Options:
+        return super().usual(problem) | {"bounds": (0.0, 1.0)}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        low, high = self.bounds
+        least, most = (-scale.mean if scale.signed else 0.0), scale.mean
+        if scale.sampled:
+            least, most = scale.low, scale.high
+        if least < low or most > high or scale.noise > high - low:
+            reach = coarse(2 * max(scale.mean, scale.noise))  # so that the logits stay near 0
+            yield {"bounds": (-reach, reach)}
+        if (low, high) != (0, 1):  # the noise and θ were measured in other units
+            slope = 1 / scale.features
+            scale = scale._replace(noise=0.5, theta=slope, slope=slope)
+        yield from super().remedies(scale)
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         found = super().caveats(problem, extent)
-        if extent.low < 0 or extent.high > 1:
+        low, high = self.bounds
+        if (low, high) != (0, 1):  # only the features are still in the extent's units
+            found = {topic: text for topic, text in found.items() if topic == "action_bound"}
+        if extent.low < low or extent.high > high:
             found["link"] = (
-                'the logistic model needs feedback in [0, 1]; use link="logistic" in the '
-                "environment, or LinUCB"
+                f'the logistic model needs feedback in [{low:g}, {high:g}]; use link="logistic" in '
+                "the environment, or LinUCB"
             )
         return found
 
     def start(self, problem: Problem) -> "LogisticUCBState":
-        d = problem.dim
+        d, (low, high) = problem.dim, problem.reward_bounds(self.bounds)
         return LogisticUCBState(
-            offset=1.0 if problem.losses else 0.0,
+            low=low,
+            span=high - low,
             beta=self.radius(d),
             H=new_ridge(d, self.reg),
             n=Counter(),
@@ -49,7 +81,8 @@ class LogisticUCB(LinearPolicy):
 
 @state(publishes=["H", "scores", "ellipsoid"])
 class LogisticUCBState(NamedTuple):
-    offset: float  # a loss ℓ arrives as −ℓ, and the success is 1 − ℓ
+    low: float  # the reward of a failure; a loss ℓ arrives as −ℓ
+    span: float
     beta: Radius
     H: Ridge
     n: Counter
@@ -67,13 +100,13 @@ class LogisticUCBState(NamedTuple):
         a, H = turn.actions[arm], self.H
         mu = 1 / (1 + exp(-dot(a, H.theta)))
         H.include(a, mu * (1 - mu))
-        accumulate(H.theta, 1.0, H.gain, self.offset + reward - mu)
+        accumulate(H.theta, 1.0, H.gain, (reward - self.low) / self.span - mu)
         self.n.value += 1
 
     def explain_index(self, estimate: Array, bonus: Array) -> tuple[Array, Array]:
         """The two terms of the index as mean rewards, not logits."""
         low, high = (1 + np.tanh((estimate + np.outer([0, 1], bonus)) / 2)) / 2
-        return low - self.offset, high - low
+        return self.low + self.span * low, self.span * (high - low)
 
     def report(self, turn: Turn) -> None:
         self.H.inverse(self.beta.at(self.n.value) ** 2, self.ellipsoid)

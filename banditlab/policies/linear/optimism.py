@@ -1,5 +1,6 @@
 """What the optimistic linear policies share: their options, their radius and their scores."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import isinf, isnan, log, sqrt
 from typing import NamedTuple
@@ -9,26 +10,29 @@ import numpy as np
 from banditlab.compiler.decorators import Array, state
 from banditlab.compiler.memory import require_memory
 from banditlab.kernels.linalg import inner_products_with_bonus
-from banditlab.policies.policy import Policy
+from banditlab.policies.reward_scale import fitting_reg
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.problem.checks import LARGEST, NonNegative, Positive, Risk
 from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.scale import Scale
 
 _ROUNDING = 1 + 1e-9
 
 
-class LinearPolicy(Policy):
+class LinearPolicy(ScaledPolicy):
     """The options of a confidence ellipsoid.
 
     `reg` is λ, `delta` the risk δ, `sigma` the noise's sub-Gaussian constant σ, `theta_bound`
-    S ≥ ‖θ‖ and `action_bound` L ≥ ‖a‖. `scale` multiplies the bonus.
+    S ≥ ‖θ‖ and `action_bound` L ≥ ‖a‖. `scale` multiplies the bonus. Unless given, λ, σ, S and L
+    are 1, or follow the problem where 1 would do harm.
     """
 
     _: KW_ONLY
-    reg: Positive = 1.0
+    reg: Positive | Unset = None
     delta: Risk = 0.01
-    sigma: NonNegative = 1.0
-    theta_bound: NonNegative = 1.0
-    action_bound: Positive = 1.0
+    sigma: NonNegative | Unset = None
+    theta_bound: NonNegative | Unset = None
+    action_bound: Positive | Unset = None
     scale: NonNegative = 1.0
 
     takes_late_feedback = True
@@ -36,6 +40,20 @@ class LinearPolicy(Policy):
     @property
     def sees(self) -> Kind:
         return "actions"
+
+    def usual(self, problem: Problem) -> Options:
+        return dict.fromkeys(("reg", "sigma", "theta_bound", "action_bound"), 1.0)
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        if self.sigma < scale.noise:
+            yield {"sigma": scale.noise}
+        if 2 * self.action_bound < scale.features:
+            yield {"action_bound": scale.features}
+        # β's term for the noise is about 3σ from the start, and so makes up for a small S.
+        if (self.theta_bound + 2 * self.sigma / sqrt(self.reg)) * _ROUNDING < scale.slope:
+            # With λ = 1, the term √λ S would now dwarf that for the noise.
+            reg = fitting_reg(max(self.sigma, scale.noise, 1.0), scale.theta, scale.features)
+            yield {"theta_bound": scale.theta, "reg": reg}
 
     def radius(self, dim: int, margin: float = 0.0) -> "Radius":
         """β, widened by `margin`."""

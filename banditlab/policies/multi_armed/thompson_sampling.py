@@ -1,10 +1,11 @@
 """Thompson sampling: Agrawal and Goyal, "Further Optimal Regret Bounds for Thompson Sampling".
 
 Draw a mean for each arm from its posterior, and play the largest. With N_a pulls whose rewards add
-up to S_a, the posterior is  Beta(1 + S_a, 1 + N_a − S_a)  or  N(S_a/(N_a + 1), σ²/(N_a + 1)).
+up to S_a, the posterior is  Beta(1 + S_a, 1 + N_a − S_a)  or  N(S_a/(N_a + λ), σ²/(N_a + λ)).
 For the first, a reward is mapped onto [0, 1] and then replaced by a coin with that bias.
 """
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import log, sqrt
 from typing import Literal, NamedTuple
@@ -14,46 +15,61 @@ import numpy as np
 from banditlab.compiler.decorators import Array, kernel, state
 from banditlab.kernels.random import Random
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
-from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond
-from banditlab.problem.checks import NonNegative
+from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond, wider_prior
+from banditlab.policies.scaled import Options, Unset
+from banditlab.problem.checks import NonNegative, Positive
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 
 class ThompsonSampling(UnitPolicy):
-    """Posterior sampling. `sigma` is the Gaussian posterior's σ.
+    """Posterior sampling. The Gaussian prior is N(0, σ²/λ), with `sigma` as σ and `reg` as λ.
 
     Unless given, `prior` is "beta" if there are `bounds` or the feedback lies in [0, 1], and
-    otherwise "gaussian".
+    otherwise "gaussian". Without `sigma`, σ follows the noise and λ the size of the means; both
+    are 1 for rewards of size 1. With it, λ is 1 unless given.
     """
 
     prior: Literal["beta", "gaussian"] | None = None
     _: KW_ONLY
-    sigma: NonNegative = 1.0
+    sigma: NonNegative | Unset = None
+    reg: Positive | Unset = None
 
     takes_late_feedback = True
 
-    def _is_beta(self, problem: Problem) -> bool:
-        bounded = self.bounds is not None or problem.bounds == (0, 1)
-        return self.prior == "beta" if self.prior else bounded
+    def usual(self, problem: Problem) -> Options:
+        is_gaussian = self.sigma is not None or self.reg is not None
+        bounds = problem.bounds if is_gaussian else super().usual(problem)["bounds"]
+        prior = "beta" if self.bounds is not None or bounds == (0, 1) else "gaussian"
+        return super().usual(problem) | {"prior": prior, "sigma": 1.0, "reg": 1.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        if self.prior == "beta":
+            yield from super().remedies(scale)
+            return
+        if 2 * self.sigma < scale.arm_noise:
+            yield {"sigma": scale.arm_noise}
+        for remedy in wider_prior(self.sigma, self.reg, scale.mean, features=0.0):
+            yield {"sigma": self.sigma} | remedy  # a σ that was given has set the prior
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
-        if self._is_beta(problem):
+        if self.prior == "beta":
             return super().caveats(problem, extent)
         found = noise_beyond(self.sigma, extent)
         # Means far below 0 do no harm: they leave the prior optimistic.
         best = largest_mean_reward(problem, extent, self.sigma)
-        if 0 < 3 * self.sigma < best:
+        if 0 < 3 * self.sigma / sqrt(self.reg) < best:
             found["prior"] = (
-                f"mean rewards reach {best:.3g}, far above the prior N(0, sigma²), so it may never "
-                "leave the first arm that it tries; raise sigma, or give bounds= for a Beta prior"
+                f"mean rewards reach {best:.3g}, far above the prior N(0, sigma²/reg), so it may "
+                "never leave the first arm that it tries; lower reg, or leave sigma unset"
             )
         return found
 
     def start(self, problem: Problem) -> "ThompsonSamplingState":
         arrays = (np.zeros(problem.n_arms) for _ in range(5))
         return ThompsonSamplingState(
-            self._is_beta(problem), self.sigma, self.unit(problem), *arrays
+            self.prior == "beta", self.sigma, self.reg, self.unit(problem), *arrays
         )
 
 
@@ -72,6 +88,7 @@ def draw_gamma(random: Random, shape: float) -> float:
 class ThompsonSamplingState(NamedTuple):
     beta: bool
     sigma: float
+    reg: float
     unit: Unit
     N: Array
     S: Array
@@ -86,7 +103,8 @@ class ThompsonSamplingState(NamedTuple):
                 wins = draw_gamma(turn.random, 1 + S)
                 self.draws[a] = wins / (wins + draw_gamma(turn.random, 1 + N - S))
             else:
-                self.draws[a] = S / (N + 1) + self.sigma / sqrt(N + 1) * turn.normal()
+                weight = N + self.reg
+                self.draws[a] = S / weight + self.sigma / sqrt(weight) * turn.normal()
         return turn.argmax(self.draws)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
@@ -108,4 +126,4 @@ class ThompsonSamplingState(NamedTuple):
                 self.mean[a] = self.unit.unscaled(p)
                 self.width[a] = self.unit.span * sqrt(p * (1 - p) / (3 + N))
             else:
-                self.mean[a], self.width[a] = S / (N + 1), self.sigma / sqrt(N + 1)
+                self.mean[a], self.width[a] = S / (N + self.reg), self.sigma / sqrt(N + self.reg)

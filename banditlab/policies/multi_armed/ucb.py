@@ -3,6 +3,7 @@
 After playing each arm once, play the arm with the largest  μ̂_a + √(α ln t / N_a).
 """
 
+from collections.abc import Iterator
 from math import inf, isnan, log, sqrt
 from typing import NamedTuple
 
@@ -10,20 +11,31 @@ import numpy as np
 
 from banditlab.compiler.decorators import Array, state
 from banditlab.policies.multi_armed.lead import Lead, new_lead
-from banditlab.policies.policy import Policy
-from banditlab.problem.checks import NonNegative
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
+from banditlab.problem.checks import LARGEST, NonNegative
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 _NEARLY_ZERO = 1e-300  # keeps an unplayed arm's width infinite, where 0 would make it NaN
 
 
-class UCB(Policy):
-    """Optimism for K arms. With `alpha=2` this is UCB1, whose bound is for rewards in [0, 1]."""
+class UCB(ScaledPolicy):
+    """Optimism for K arms. With `alpha=2` this is UCB1, whose bound is for rewards in [0, 1].
 
-    alpha: NonNegative = 2.0
+    Unless given, `alpha` is 2, or 2σ² where the noise's σ is above 1.
+    """
+
+    alpha: NonNegative | Unset = None
 
     takes_late_feedback = True
+
+    def usual(self, problem: Problem) -> Options:
+        return {"alpha": 2.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        if self.alpha < (least := 2 * scale.arm_noise**2):
+            yield {"alpha": min(least, LARGEST)}
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         # An agent or a log knows only the rewards' range, half of which bounds σ (Hoeffding).

@@ -1,14 +1,23 @@
 """Rewards in [0, 1], for the K-armed policies whose formulas assume them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from banditlab.compiler.decorators import state
 from banditlab.policies.bounded import BoundedPolicy
+from banditlab.policies.scaled import Options
 from banditlab.problem.problem import Extent, Problem
+from banditlab.problem.scale import Scale
 
 
 class UnitPolicy(BoundedPolicy):
     """A policy that maps `bounds` onto [0, 1], and clips what lies outside."""
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        assert self.bounds
+        low, high = self.bounds
+        if scale.low < low or scale.high > high:
+            yield {"bounds": (min(low, scale.low), max(high, scale.high))}
 
     def unit(self, problem: Problem) -> "Unit":
         low, high = problem.reward_bounds(self.bounds)

@@ -12,6 +12,7 @@ for j = 0, …, Δ = ⌈ln H⌉.
 † Not checked against the paper.
 """
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import ceil, e, exp, inf, isqrt, log, sqrt
 from typing import Annotated, Any, NamedTuple
@@ -25,9 +26,11 @@ from banditlab.kernels.linalg import assign
 from banditlab.policies.linear.sw_linucb import SWLinUCB
 from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.published import publications
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.policies.wrappers.restartable import restartable
 from banditlab.problem.checks import Count, NonNegative, Positive, shown
 from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 _ROUNDING = 1 + 1e-12  # so that rounding takes no whole number for a smaller one
@@ -39,18 +42,19 @@ def _checked_candidates(name: str, value: Any) -> tuple[Policy, ...]:
     return tuple(as_policy(f"{name}[{j}]", policy) for j, policy in enumerate(value))
 
 
-class BanditOverBandit(Policy):
+class BanditOverBandit(ScaledPolicy):
     """Learns which of `policies`, one algorithm under several tunings, suits the run.
 
     It needs T and the noise's `sigma`, but not how fast θ moves. `block` is H. `scale` multiplies
-    Q: the paper's Q is so cautious that the weights hardly move in thousands of rounds.
+    Q: the paper's Q is so cautious that the weights hardly move in thousands of rounds. Unless
+    given, `sigma` and `scale` are 1, or follow larger noise and larger means.
     """
 
-    policies: Annotated[tuple[Policy, ...], _checked_candidates] | None = None
+    policies: Annotated[tuple[Policy, ...], _checked_candidates] | Unset = None
     _: KW_ONLY
     block: Count | None = None
-    sigma: NonNegative = 1.0
-    scale: Positive = 1.0
+    sigma: NonNegative | Unset = None
+    scale: Positive | Unset = None
     horizon: Count | None = None
 
     @property
@@ -63,9 +67,16 @@ class BanditOverBandit(Policy):
         d = 1 if self.sees == "arms" else problem.dim
         return T, min(self.block or isqrt(d * d * T), T)
 
-    def _candidates(self, problem: Problem) -> tuple[Policy, ...]:
-        if self.policies:
-            return self.policies
+    def usual(self, problem: Problem) -> Options:
+        return {"policies": self.policies or self._windows(problem), "sigma": 1.0, "scale": 1.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        if self.sigma < scale.noise:
+            yield {"sigma": scale.noise}
+        if 3 * self.scale < scale.mean:
+            yield {"scale": scale.mean}
+
+    def _windows(self, problem: Problem) -> tuple[Policy, ...]:
         T, H = self._lengths(problem)
         Delta = max(ceil(log(H)), 1)
         windows = (int(H ** (j / Delta) * _ROUNDING) for j in range(Delta + 1))
@@ -73,7 +84,7 @@ class BanditOverBandit(Policy):
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         found: dict[str, str] = {}
-        for policy in self._candidates(problem):
+        for policy in self.policies:
             found |= policy.caveats(problem, extent)
         largest = max(-extent.mean_low, extent.mean_high)
         if largest > max(self.scale, 1.0) * _ROUNDING:
@@ -85,7 +96,7 @@ class BanditOverBandit(Policy):
 
     def start(self, problem: Problem) -> "BanditOverBanditState | WithEstimate":
         T, H = self._lengths(problem)
-        candidates = [restartable(policy, problem) for policy in self._candidates(problem)]
+        candidates = [restartable(policy, problem) for policy in self.policies]
         if len(set(Layout(candidates).types)) > 1:
             raise ValueError(
                 "policies must be one algorithm under several tunings, such as "

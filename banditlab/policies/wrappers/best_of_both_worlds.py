@@ -11,6 +11,7 @@ Algorithm 8 lets the base propose â too. Using it with contexts is our choice, 
 """
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import log, sqrt
 from typing import Annotated, Any, NamedTuple
@@ -24,10 +25,12 @@ from banditlab.kernels.linalg import assign
 from banditlab.policies.bounded import BoundedPolicy
 from banditlab.policies.contextual.mwu_lc import MWULC, Preset
 from banditlab.policies.policy import Policy
+from banditlab.policies.scaled import Options
 from banditlab.policies.wrappers.base_learner import base_learner, checked_base
 from banditlab.policies.wrappers.two_experts import TwoExperts, new_two_experts
 from banditlab.problem.checks import Count, Positive
 from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn
 
 _DEFAULT_BASE = MWULC()
@@ -66,18 +69,31 @@ class BestOfBothWorlds(BoundedPolicy):
             c1, c2 = kappa**2, kappa * sqrt(50 * dK)
         return self.c1 or c1, self.c2 or c2, log(T)
 
-    def _shared(self, problem: Problem) -> Problem:
-        """The problem with the bounds and the horizon that all layers use."""
-        own = self.base.bounds if isinstance(self.base, BoundedPolicy) else None
-        bounds = self.bounds or own or problem.bounds
-        return dataclasses.replace(problem, bounds=bounds, horizon=self.horizon or problem.horizon)
+    @property
+    def _base_bounds(self) -> tuple[float, float] | None:
+        return self.base.bounds if isinstance(self.base, BoundedPolicy) else None
+
+    def usual(self, problem: Problem) -> Options:
+        return {"bounds": self._base_bounds or problem.bounds}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        assert self.bounds
+        size = max(scale.noise, scale.mean / 2)
+        if not self._base_bounds and size > max(map(abs, self.bounds)):
+            reach = coarse(max(scale.mean, scale.noise))
+            yield {"bounds": (-reach, reach)}
+
+    def inner_problem(self, problem: Problem) -> Problem:
+        """The problem with the bounds and the horizon that all layers use as they are."""
+        bounds, horizon = self.bounds or problem.bounds, self.horizon or problem.horizon
+        return dataclasses.replace(problem, bounds=bounds, horizon=horizon, scale=None)
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
-        problem = self._shared(problem)
+        problem = self.inner_problem(problem)
         return super().caveats(problem, extent) | self.base.caveats(problem, extent)
 
     def start(self, problem: Problem) -> "BestOfBothWorldsState":
-        problem = self._shared(problem)
+        problem = self.inner_problem(problem)
         c1, c2, log_T = self.constants(problem)
         return BestOfBothWorldsState(
             base=base_learner(self.base, problem),

@@ -11,6 +11,7 @@ here γ_n = γ n^ρ after n updates, by default 10√n as in Vowpal Wabbit.
 † Not checked against the paper.
 """
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import inf
 from typing import Any, NamedTuple
@@ -20,25 +21,27 @@ import numpy as np
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, state
 from banditlab.policies.linear.lin_greedy import LinGreedy
-from banditlab.policies.policy import Policy
-from banditlab.policies.reward_scale import largest_mean_reward
+from banditlab.policies.reward_scale import largest_mean_reward, lighter_penalty
+from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.policies.wrappers.per_arm import PerArm
 from banditlab.problem.checks import NonNegative, Positive, Probability
 from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
 
-class SquareCB(Policy):
+class SquareCB(ScaledPolicy):
     """Plays each arm in inverse proportion to its predicted gap. `exponent` is ρ, and `reg` λ.
 
     It fits one model to action vectors, or one for each arm to contexts. An agent takes action
-    vectors; for contexts, use `PerArm(SquareCB())`.
+    vectors; for contexts, use `PerArm(SquareCB())`. Unless given, `gamma` is 10, divided by the
+    rewards' size where that is above 3, and `reg` is `LinGreedy`'s.
     """
 
-    gamma: NonNegative = 10.0
+    gamma: NonNegative | Unset = None
     _: KW_ONLY
     exponent: Probability = 0.5
-    reg: Positive = 1.0
+    reg: Positive | Unset = None
 
     takes_late_feedback = True
     plays_contexts_too = True
@@ -46,6 +49,14 @@ class SquareCB(Policy):
     @property
     def sees(self) -> Kind:
         return "actions"
+
+    def usual(self, problem: Problem) -> Options:
+        return {"gamma": 10.0, "reg": 1.0}
+
+    def remedies(self, scale: Scale) -> Iterator[Options]:
+        if self.gamma * (size := max(scale.mean, scale.noise)) > 30:
+            yield {"gamma": 10 / size}
+        yield from lighter_penalty(self.reg, scale)
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         if extent.noise_scale == inf:
