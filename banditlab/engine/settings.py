@@ -14,14 +14,16 @@ from banditlab.compiler.kept_state import kept
 from banditlab.engine.attack_start import first_attack_layouts
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
-from banditlab.envs.delays import Delay, checked_delay
+from banditlab.envs.delays import Delay, arrival_of, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.own_draws import Starts
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
+from banditlab.policies.round_order import counts_rounds
 from banditlab.policies.starting import first_states, seen_by
 from banditlab.policies.unset import Limits, as_first_played, filled
+from banditlab.policies.waiting_room import room_under, with_room
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
 from banditlab.problem.problem import Problem
@@ -103,12 +105,14 @@ class Settings:
         """The policy's state at round 0 of the first replicate, which no run changes."""
         return self.policy_states(label)[0]
 
-    def policy_states(self, label: str) -> Starts:
+    def policy_states(self, label: str, code_of: Any = ()) -> Starts:
         if label not in self._policy_states:
+            room = room_under(arrival_of(self.delay), self.horizon)
             self._policy_states[label] = first_states(
                 self.policies[label],
-                self.problem,
+                with_room(self.problem, room),
                 *self._streams,
+                code_of=code_of,
                 one_scene=self.env.n_scenes == 1,
                 late=bool(self.delay),
             )
@@ -140,12 +144,18 @@ class Settings:
         if changes.keys() & {"seed", "replicates"}:  # what `start` drew is then drawn again
             same = [label for label in same if not self.policy_states(label).drawn]
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
+        # These were made for one delay, and so start anew for another.
+        delayed = same if changed.delay != self.delay else []
+        anew = [label for label in delayed if counts_rounds(self.policy_state(label))]
+        same = [label for label in same if label not in anew]
         vars(changed).update(
             env_state=self.env_state,
             ruler=self.ruler,
             _policy_states={label: self.policy_states(label) for label in same},
             _attacks=attacks,
         )
+        for label in anew:
+            changed.policy_states(label, code_of=self.policy_state(label))
         return changed
 
     def with_policy(self, label: str, policy: Policy | None) -> "Settings":

@@ -12,7 +12,7 @@ import numpy as np
 
 from banditlab.compiler.arena import Snapshot
 from banditlab.compiler.decorators import Array
-from banditlab.policies import agent_inputs, agent_memory, decisions
+from banditlab.policies import agent_inputs, agent_memory, decisions, waiting_room
 from banditlab.policies.agent_caveats import AgentCaveats
 from banditlab.policies.compiled_agent import (
     ARM,
@@ -54,9 +54,11 @@ class Agent:
         checked: bool = False,  # for memory that someone else wrote; it stays so in every copy
     ) -> None:
         self._seed = None if seed is None else checks.seed(seed)
+        problem = waiting_room.with_room(problem, int(policy.takes_late_feedback))
         self._compiled = CompiledAgent(policy, problem, checks.seed(self._seed), checked)
         self._by_size = {(problem.n_arms, problem.losses): self._compiled}
         self._rows: dict[str, Any] = {}  # what it keeps for each action, shown now or not
+        self._keeps_order = waiting_room.keeps_order(self._compiled.state)
         self._has_features, self._names = problem.kind != "arms", names
         self._caveats = AgentCaveats(policy, problem)
         self._lock = threading.RLock()
@@ -98,7 +100,7 @@ class Agent:
         try:  # not `with`, which would add a sixth to a round
             self._lock.acquire()
             if self._pending:
-                self._require_late_feedback("decide again before the last decision's feedback")
+                self._overtake_open_decisions()
             before, names = self._compiled, self._names  # `_undone_on_failure`, but quicker
             before.backup[:] = before.memory
             try:
@@ -122,7 +124,7 @@ class Agent:
         features = agent_inputs.one_of(features, actions, context)
         with self._lock:
             if self._pending:
-                self._require_late_feedback("decide again before the last decision's feedback")
+                self._overtake_open_decisions()
             with self._undone_on_failure():
                 self._select(features)
                 played = self._compiled.selected_round(self._id)
@@ -193,7 +195,7 @@ class Agent:
         """
         value, losses = agent_inputs.feedback(reward, loss), loss is not None
         given = agent_inputs.one_of(None, actions, context)
-        with self._lock, self._undone_on_failure():
+        with self._lock, self._with_room_for_a_round():
             self._require_late_feedback("learn from a decision made elsewhere")
             chance = agent_inputs.outside_propensity(self.policy, self._compiled.state, propensity)
             self._set_selected_aside()
@@ -264,10 +266,31 @@ class Agent:
     def _switch_to(self, n_arms: int, losses: bool) -> None:
         self._compiled = self._compiled.switched(n_arms, losses, self._by_size, self._rows)
 
+    def _overtake_open_decisions(self) -> None:
+        self._require_late_feedback("decide again before the last decision's feedback")
+        self._make_room()
+
+    def _with_room_for_a_round(self) -> contextlib.AbstractContextManager[None]:
+        self._make_room()
+        return self._undone_on_failure()
+
+    def _make_room(self, answered: int | None = None) -> None:
+        """For the rewards that may overtake the open decisions, one of which may be `answered`."""
+        if self._keeps_order and self._pending:
+            room, t = self._compiled.problem.waiting_room, self._compiled.integers[ROUNDS]
+            self._enlarge(waiting_room.room_in_agent(room, t, self._pending, answered))
+
+    def _enlarge(self, room: int) -> None:
+        if room > self._compiled.problem.waiting_room:
+            self._compiled = larger = self._compiled.with_room(room)
+            self._by_size = {(larger.problem.n_arms, larger.losses): larger}
+
     def _answer(
         self, decision: AgentDecision | None, request: int, value: float, losses: bool
     ) -> None:
         """Late feedback on a decision, or else on the `select` that was set aside."""
+        if request == UPDATE and decision is not None:
+            self._make_room(decisions.round_of(decision, self._pending, self._id).t)
         with self._undone_on_failure():
             if decision is not None:
                 played = decisions.round_of(decision, self._pending, self._id)
@@ -276,7 +299,8 @@ class Agent:
                 del self._pending[played.t]
             elif self._set_aside:
                 self._require_selected("update" if request == UPDATE else "skip")
-                self._request_late(request, self._set_aside, value, losses)
+                played = self._set_aside._replace(t=self.t + 1)  # `learn` may have taken its round
+                self._request_late(request, played, value, losses)
                 self._compiled.integers[ROUNDS] += 1
                 self._selector = self._set_aside = None
 
@@ -339,11 +363,14 @@ class Agent:
             none = decisions.packed([])
             progress = (*named, {"selected": progress[1], "set_aside": none, "pending": none})
         memory, objects, rounds = progress
-        agent_memory.write_memory(compiled.arena, memory, objects, name)
-        self._rows = dict(rounds.get("rows", {}))
-        self._become_distinct()
         pending = decisions.unpacked(rounds["pending"], compiled.problem)
         self._pending.update((played.t, played) for played in pending)
+        memory = agent_memory.up_to_date(compiled.arena, memory, objects, list(self._pending), name)
+        self._enlarge(agent_memory.saved_room(compiled.arena, memory))
+        agent_memory.write_memory(self._compiled.arena, memory, objects, name)
+        self._make_room()
+        self._rows, compiled = dict(rounds.get("rows", {})), self._compiled
+        self._become_distinct()
         if rounds["selected"]:
             self._selector = _NO_THREAD
             self._set_aside = [*decisions.unpacked(rounds["set_aside"], compiled.problem), None][0]

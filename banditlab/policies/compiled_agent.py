@@ -12,6 +12,7 @@ from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, kernel, state
 from banditlab.compiler.entry import entry
 from banditlab.kernels.random import Key, seed_key
+from banditlab.policies.agent_memory import copy_into_more_room
 from banditlab.policies.changing_arms import Field, carry_over, fields_in
 from banditlab.policies.decisions import PlayedRound
 from banditlab.policies.errors import explain
@@ -20,6 +21,7 @@ from banditlab.policies.published import current_values, publications
 from banditlab.policies.python_policy import seed_generators_again
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.policies.starting import first_states
+from banditlab.policies.waiting_room import with_room
 from banditlab.problem.checks import LARGEST
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn, decision_random, new_turn
@@ -190,6 +192,13 @@ class CompiledAgent:
 
     def take_over(self, fields: list[Field], n_arms: int, rows: dict[str, Any]) -> None:
         carry_over(fields, self._fields, (n_arms, self.problem.n_arms), rows, self.policy.name)
+
+    def with_room(self, room: int) -> "CompiledAgent":
+        """One that carries on with more room for rewards that wait their turn."""
+        problem = with_room(self.problem, room)
+        other = CompiledAgent(self.policy, problem, self.seed, self.checked, self.state)
+        copy_into_more_room(self.arena, other.arena)
+        return other
 
     def request(self, request: int) -> int:
         self.integers[_REQUEST] = request

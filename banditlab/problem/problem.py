@@ -24,6 +24,7 @@ class Problem:
     losses: bool = False
     contexts: ContextLaw | None = None
     scale: Scale | None = None  # rounded up; without it, unset options take their usual values
+    waiting_room: int = 0  # for rewards that overtake others; 0 only if none can be late
 
     def reward_bounds(self, bounds: tuple[float, float] | None = None) -> tuple[float, float]:
         """A policy's own `bounds`, or else the environment's, as bounds on the reward."""

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, NamedTuple
 
+from banditlab._version import __version__
 from banditlab.compatibility import rounds_played
 from banditlab.compiler.arena import Layout
 from banditlab.compiler.user_code import fingerprint
@@ -12,6 +13,7 @@ from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
 from banditlab.envs.events import Event
 from banditlab.problem.warn import warn
+from banditlab.simulation.corrected_runs import corrections_in
 from banditlab.simulation.snapshot import code_in, whole_layout
 from banditlab.simulation.stored_run import played_again
 
@@ -23,12 +25,13 @@ class Origin(NamedTuple):
     code: str | None  # None if it is unreadable
     objects: list[Any]  # plain policies and attackers, which the user may have changed since
     record: list[tuple[str, str, int]] | None = None  # a recorded row's parts; 0.2.0 wrote none
+    version: str = "0.2.0"  # nor this
 
 
 def origin(timeline: RunTimeline) -> Origin:
     layout = whole_layout(timeline)
     objects = [holder.value for _, holder in layout.python_objects]
-    return Origin(layout.fingerprint(), _code(layout), objects, _record(timeline))
+    return Origin(layout.fingerprint(), _code(layout), objects, _record(timeline), __version__)
 
 
 def _record(timeline: RunTimeline) -> list[tuple[str, str, int]]:
@@ -43,7 +46,7 @@ def _code(layout: Layout) -> str | None:
         return None
 
 
-def _replayed(timeline: RunTimeline, progress: Progress, record: Any = None) -> Any:
+def _replayed(timeline: RunTimeline, progress: Progress, version: str, record: Any = None) -> Any:
     """Play a pickled run again on a new timeline, and compare that with the pickle's record."""
     if record is None and (settings := with_pulls(timeline.settings)) is not timeline.settings:
         timeline = RunTimeline(settings, timeline.events)
@@ -58,7 +61,7 @@ def _replayed(timeline: RunTimeline, progress: Progress, record: Any = None) -> 
         timeline.seek(progress.path.t)
         return timeline
     start, timeline.now = timeline.now, progress
-    stored = read_out(timeline)
+    stored = dataclasses.replace(read_out(timeline), version=version)
     timeline.now = start
     return played_again(timeline, stored)
 
@@ -67,14 +70,15 @@ def from_release_0_1(settings: Settings, events: tuple[Event, ...], checkpoint: 
     timeline, old = RunTimeline(settings, events), checkpoint[0]
     path = dataclasses.replace(timeline.now.path, t=rounds_played(checkpoint))
     rows = tuple(RecordedRound(*row[:5]) for row in old.rows)
-    return _replayed(timeline, Progress(path, rows, history=old.history))
+    return _replayed(timeline, Progress(path, rows, history=old.history), "0.1.0")
 
 
 def unpickled(settings: Settings, events: tuple[Event, ...], now: Checkpoint, saved: Origin) -> Any:
     timeline = RunTimeline(settings, events)
     layout = whole_layout(timeline)
-    if (layout.fingerprint(), _code(layout)) != (saved.layout, saved.code):
-        return _replayed(timeline, now.progress, saved.record)
+    changed = (layout.fingerprint(), _code(layout)) != (saved.layout, saved.code)
+    if changed or corrections_in(settings, saved.version):
+        return _replayed(timeline, now.progress, saved.version, saved.record)
     if saved.objects:
         for (_, holder), first in zip(layout.python_objects, saved.objects, strict=True):
             holder.value = first

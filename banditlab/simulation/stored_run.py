@@ -1,6 +1,5 @@
 """A stored run that can be read but can't go on: its code is missing, or now plays otherwise."""
 
-from collections.abc import Collection
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.problem.warn import warn
 from banditlab.results.result import Result
+from banditlab.simulation.corrected_runs import announce_corrections
 
 
 class StoredRun:
@@ -43,13 +43,12 @@ def _differing(now: Result, stored: Result) -> list[str]:
     return [k for k in stored.labels if not (agrees("regret", k) and agrees("corruption", k))]
 
 
-def played_again(
-    timeline: RunTimeline, stored: Result, corrected: Collection[str] = (), asked: bool = False
-) -> Any:
+def played_again(timeline: RunTimeline, stored: Result, asked: bool = False) -> Any:
     """The timeline at the stored round, or a `StoredRun` if it gets there by another way.
 
-    The `corrected` policies are known to differ. If the user `asked` for a replay, any may.
+    Policies that were corrected since may differ. If the user `asked` for a replay, any may.
     """
+    corrected = announce_corrections(timeline.settings, stored.version)
     if stored.t:
         with notice(f"Playing the {stored.t:,} saved rounds again…"):
             timeline.seek(stored.t)

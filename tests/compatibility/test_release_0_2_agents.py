@@ -1,5 +1,8 @@
 """The agents that release 0.2.0 stored go on. See release_0_2/README.md."""
 
+import contextlib
+import copy
+
 import pytest
 
 import banditlab as bl
@@ -13,6 +16,20 @@ pytestmark = [
 RELEASE = Release("release_0_2")
 ROUNDS, AGENTS = RELEASE.read("agents/rounds"), RELEASE.read("agents/decisions")
 SAVED = sorted(path.stem for path in (RELEASE.folder / "agents").glob("*.npz"))
+FORGETTING = ["DiscountedUCB", "DLinUCB", "DLinUCBAuthorsCode", "LBWeightUCB"]
+FORGETTING += ["SlidingWindowUCB", "SWLinUCB"]
+CORRECTED = {
+    **dict.fromkeys(FORGETTING, "a late reward"),
+    **dict.fromkeys(["MUCB", "CUSUMUCB", "DynamicLinUCB", "ExploreThenCommit"], "late rewards"),
+    **dict.fromkeys(["CWOFUL", "LogisticUCB"], "late rewards"),
+    "GLRKLUCB": "test_every",
+}
+
+
+def notice(name):
+    if name not in CORRECTED:
+        return contextlib.nullcontext()
+    return pytest.warns(UserWarning, match=f"corrected since .* for {name}, {CORRECTED[name]}")
 
 
 def shown(agent, name, given):
@@ -31,7 +48,13 @@ def assert_publishes(agent, expected):
 def assert_goes_on(agent, name):
     expected, feedback = AGENTS[name], "loss" if name.endswith("losses") else "reward"
     assert {str(t): one.arm for t, one in agent.pending.items()} == expected["open"]
-    assert_publishes(agent, expected["published_when_saved"])
+    if name in FORGETTING:  # the two open rounds have now passed
+        skipping = copy.deepcopy(agent)
+        for decision in skipping.pending.values():
+            skipping.skip(decision=decision)
+        assert_publishes(agent, skipping.published())
+    else:
+        assert_publishes(agent, expected["published_when_saved"])
     for t, decision in list(agent.pending.items()):
         agent.update(**{feedback: ROUNDS[t - 1]["rewards"][decision.arm]}, decision=decision)
     arm, *later = expected["arms"]
@@ -44,7 +67,9 @@ def assert_goes_on(agent, name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_pickled_agents_go_on(name):
-    assert_goes_on(RELEASE.unpickled(f"agents/{name}"), name)
+    with notice(name):
+        agent = RELEASE.unpickled(f"agents/{name}")
+    assert_goes_on(agent, name)
 
 
 # Unsigned files compile each policy once more, with its indices checked.
@@ -53,7 +78,9 @@ def test_pickled_agents_go_on(name):
 )
 def test_saved_agents_go_on(name):
     code = {"policies": own.Impatient(bl.policies.LinUCB())} if name == "Impatient" else {}
-    assert_goes_on(bl.load(RELEASE.folder / f"agents/{name}.npz", **code), name)
+    with notice(name):
+        agent = bl.load(RELEASE.folder / f"agents/{name}.npz", **code)
+    assert_goes_on(agent, name)
 
 
 def test_a_pickled_decision_is_answered_to_its_pickled_agent():

@@ -1,5 +1,6 @@
 """The runs that release 0.2.0 stored open whole, and go on. See release_0_2/README.md."""
 
+import contextlib
 import pickle
 
 import pytest
@@ -29,6 +30,36 @@ OWN_CODE = {
         "attackers": own.Halve(),
     },
 }
+# The labels whose numbers a correction changes.
+MOVED = {
+    "late_arms": [
+        "ExploreThenCommit",
+        "DiscountedUCB",
+        "SlidingWindowUCB",
+        "GLRKLUCB",
+        "MUCB",
+        "CUSUMUCB",
+    ],
+    "attackers": ["GLRKLUCB()"],
+    "late_actions": ["DLinUCB", "DLinUCBAuthorsCode", "LBWeightUCB", "SWLinUCB"],
+    "late_contexts": ["PerArm(SWLinUCB)"],
+}
+WITH_GLR = ["attackers", "large_rewards", "late_arms", "uneven_noise"]
+
+
+@contextlib.contextmanager
+def notice(run):
+    named = MOVED.get(run, []) + ["GLRKLUCB"] * (run in WITH_GLR)
+    with pytest.warns(UserWarning) if named else contextlib.nullcontext([]) as caught:
+        yield
+    told = [str(one.message) for one in caught if one.category is UserWarning]
+    assert len(told) == bool(named)
+    assert all(label in told[0] and "corrected since" in told[0] for label in named)
+
+
+def played_afresh(saved, labels):
+    options = {name: getattr(saved, name) for name in ("replicates", "seed", "delay", "events")}
+    return bl.run(saved.env, {label: saved.policies[label] for label in labels}, 120, **options)
 
 
 def loaded(run, kind):
@@ -36,13 +67,14 @@ def loaded(run, kind):
 
 
 def assert_goes_on(sim, run):
-    saved = loaded(run, "result")
-    for label in saved.labels:
+    saved, moved = loaded(run, "result"), MOVED.get(run, [])
+    fresh = played_afresh(saved, moved) if moved else None
+    for label in set(saved.labels) - set(moved):
         assert_close(sim.result().regret[label], saved.regret[label], label)
         assert_close(sim.result().corruption[label], saved.corruption[label], label)
     assert sim.step(40) == 40
     for label, regret in REGRET_AT_120[run].items():
-        assert_close(sim.result().final(label), regret, label)
+        assert_close(sim.result().final(label), fresh.final(label) if label in moved else regret)
 
 
 @pytest.mark.parametrize("kind", ["result", "simulation"])
@@ -66,12 +98,16 @@ def test_a_pickled_result_of_own_code_has_its_regrets(run):
 
 @pytest.mark.parametrize("run", REGRET_AT_120)
 def test_saved_simulations_go_on(run):
-    assert_goes_on(loaded(run, "simulation"), run)
+    with notice(run):
+        sim = loaded(run, "simulation")
+    assert_goes_on(sim, run)
 
 
 @pytest.mark.parametrize("run", REGRET_AT_120)
 def test_pickled_simulations_go_on(run):
-    assert_goes_on(RELEASE.unpickled(f"{run}.simulation"), run)
+    with notice(run):
+        sim = RELEASE.unpickled(f"{run}.simulation")
+    assert_goes_on(sim, run)
 
 
 @pytest.mark.parametrize("run", [run for run in REGRET_AT_120 if run not in OWN_CODE])
@@ -81,7 +117,8 @@ def test_scripts_play_the_same_run(run):
 
 @pytest.mark.parametrize("run", ["uneven_noise", "large_rewards"])
 def test_a_run_that_is_stored_again_goes_on_the_same(run, tmp_path):
-    loaded(run, "simulation").save(tmp_path / "again.npz")
+    with notice(run):
+        loaded(run, "simulation").save(tmp_path / "again.npz")
     assert_goes_on(pickle.loads(pickle.dumps(bl.load(tmp_path / "again.npz"))), run)
 
 

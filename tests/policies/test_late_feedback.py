@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import softmax
 
 import banditlab as bl
+from tests.policies import by_round
 from tests.policies.catalogue import EVERY_POLICY
 from tests.policies.draws import draws
 from tests.policies.linear import transcriptions as plain
@@ -58,8 +59,6 @@ def test_the_policies_without_a_meaning_for_it_are_refused_by_name():
         (P.UCB(alpha=0.7), indices.ucb),
         (P.Greedy(), indices.greedy),
         (P.KLUCB(c=0.5, bounds=BOUNDS), indices.kl_ucb),
-        (P.DiscountedUCB(0.98, xi=0.01, bounds=BOUNDS), indices.discounted),
-        (P.SlidingWindowUCB(70, xi=0.05, bounds=BOUNDS), indices.sliding),
         (P.IMED(bounds=BOUNDS), lambda *heard: [indices.imed(*heard)]),
     ],
     ids=lambda value: getattr(value, "name", ""),
@@ -68,6 +67,18 @@ def test_index_policies(policy, formula, delay):
     for r, arms, rewards in with_what_was_heard(policy, delay):
         if r.t > 1:  # where ln t = 0, and no arm has been heard from
             assert_best(sum(formula(r.t, arms, rewards)), r.arm)
+
+
+@each_delay
+@pytest.mark.parametrize(("policy", "formula"), by_round.FORGETTING, ids=["discount", "window"])
+def test_index_policies_that_forget(policy, formula, delay):
+    heard, (rounds, result) = [], play_late(ENV, policy, delay, events=EVENTS)
+    for r, arriving in rounds:
+        if r.t > 1:
+            assert_best(sum(formula(r.t, heard)), r.arm)
+        heard += arriving
+        for name, expected in zip(("mean", "width"), formula(r.t + 1, heard), strict=True):
+            np.testing.assert_allclose(result.trace("it", name)[0, r.t - 1], expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("delay", [40, bl.delays.Batches(300)], ids=repr)
@@ -84,7 +95,10 @@ def test_ucb_skips_no_comparison_that_a_late_reward_would_have_changed(delay):
 
 @each_delay
 def test_explore_then_commit_waits_for_enough_rewards_of_each_arm(delay):
-    for r, arms, rewards in with_what_was_heard(P.ExploreThenCommit(pulls=5), delay):
+    heard = []
+    for r, arriving in play_late(ENV, P.ExploreThenCommit(pulls=5), delay, events=EVENTS)[0]:
+        arms, rewards, _ = by_round.columns(by_round.unbroken(heard))
+        heard += arriving
         owed = np.maximum(5 - np.bincount(arms, minlength=K), 0)
         assert_best(
             owed if owed.any() else [rewards[arms == a][:5].mean() for a in range(K)], r.arm
@@ -155,34 +169,27 @@ def test_a_detector_restarts_when_the_evidence_arrives(kind, delay):
     assert model.detections
 
 
-def teach(model, a, s):
-    """Weights that are a function of the round are those of the round played."""
-    if isinstance(model, plain.WeightedLinUCB):
-        model.t = s.t - 1
-    model.learn(a, s.reward)
-
-
 @each_delay
 @pytest.mark.parametrize(("policy", "kind"), CASES, ids=[kind.__name__ for _, kind in CASES])
 def test_linear_policies(policy, kind, delay):
-    model = kind(FRESH.dim)
+    model = by_round.Linear(kind, FRESH.dim)
     rounds, result = play_late(FRESH, policy, delay, events=[bl.Shift(100, -FRESH.theta)])
     for r, arriving in rounds:
-        assert_best(model.index(r.actions), r.arm)
+        assert_best(model.after(r.t - 1).index(r.actions), r.arm)
         for s in arriving:
-            teach(model, s.actions[s.arm], s)
-        if arriving:
-            assert_published(result, r.t, [model.fit()])
+            model.hear(s.t, s.actions[s.arm], s.reward)
+        assert_published(result, r.t, [model.after(r.t).fit()])
 
 
 @each_delay
 @pytest.mark.filterwarnings("ignore:.*sigma")
 def test_logistic_ucb(delay):
-    env, model = bl.envs.Linear([0.6, 0.3, -1.0], link="logistic"), plain.LogisticUCB(3)
+    env = bl.envs.Linear([0.6, 0.3, -1.0], link="logistic")
+    model = by_round.Linear(plain.LogisticUCB, 3)
     for r, arriving in play_late(env, P.LogisticUCB(**OPTIONS), delay)[0]:
-        assert_best(model.index(r.actions), r.arm)
+        assert_best(model.after(r.t - 1).index(r.actions), r.arm)
         for s in arriving:
-            model.learn(s.actions[s.arm], s.reward)
+            model.hear(s.t, s.actions[s.arm], s.reward)
 
 
 @each_delay
@@ -209,12 +216,12 @@ def test_square_cb(delay):
 @pytest.mark.parametrize("case", [0, 2], ids=lambda case: CASES[case][1].__name__)
 def test_per_arm(case, delay):
     policy, kind = CASES[case]
-    models = [kind(2) for _ in range(3)]
+    models = [by_round.Linear(kind, 2) for _ in range(3)]
     for r, arriving in play_late(CONTEXTUAL, P.PerArm(policy), delay)[0]:
-        assert_best([one.index(r.context[None])[0] for one in models], r.arm)
+        assert_best([one.after(r.t - 1).index(r.context[None])[0] for one in models], r.arm)
         for s in arriving:
             for arm, one in enumerate(models):
-                one.learn(s.context if arm == s.arm else None, s.reward)
+                one.hear(s.t, s.context if arm == s.arm else None, s.reward)
 
 
 @each_delay

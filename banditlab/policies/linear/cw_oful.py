@@ -19,6 +19,7 @@ from banditlab.compiler.decorators import Array, state
 from banditlab.kernels.linalg import assign
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order, learn_in_order
 from banditlab.problem.checks import Count, NonNegative, Positive
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -51,6 +52,7 @@ class CWOFUL(LinearPolicy):
             beta=self.radius(d, margin=alpha * C if C else 0.0),
             V=new_ridge(d, self.reg),
             n=Counter(),
+            queue=in_order(problem, d, needed=alpha < inf),
             norms=np.zeros(problem.n_arms),
             scores=new_scores(problem.n_arms),
             ellipsoid=np.zeros((d, d)),
@@ -63,6 +65,7 @@ class CWOFULState(NamedTuple):
     beta: Radius  # β(n) + αC
     V: Ridge
     n: Counter
+    queue: InOrder  # the first to come get the least weight, so clicks mustn't jump it
     norms: Array  # of this round's actions, in V⁻¹
     scores: Scores
     ellipsoid: Array
@@ -76,7 +79,12 @@ class CWOFULState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        a = turn.actions[arm]
+        learn_in_order(self, turn, arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        learn_in_order(self, turn, NO_FEEDBACK, 0.0)
+
+    def learn(self, a: Array, reward: float) -> None:
         self.V.learn(a, reward, min(1.0, self.alpha / self.norm(a)))
         self.n.value += 1
 

@@ -23,6 +23,7 @@ from banditlab.kernels.linalg import (
     vecmat,
 )
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import Discount
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -44,6 +45,7 @@ class DLinUCB(LinearPolicy):
             gamma=self.gamma,
             reg=self.reg,
             beta=self.radius(d),
+            clock=new_clock(problem),
             V=self.reg * np.eye(d),
             V_tilde=self.reg * np.eye(d),
             b=np.zeros(d),
@@ -62,6 +64,7 @@ class DLinUCBState(NamedTuple):
     gamma: float
     reg: float
     beta: Radius
+    clock: Clock
     V: Array
     V_tilde: Array
     b: Array
@@ -75,6 +78,7 @@ class DLinUCBState(NamedTuple):
     authors_code: bool = False  # see DLinUCBAuthorsCode
 
     def score(self, turn: Turn) -> Array:
+        self.let_pass(self.clock.begin(turn.t))
         norms(turn.actions, self.metric, self.beta.at(self.m.value), self.scores.bonus)
         return self.scores.complete(turn.actions, self.theta)
 
@@ -82,11 +86,22 @@ class DLinUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        self.let_pass(self.clock.begin(turn.t))
         assign(self.a, turn.actions[arm], 1.0)
-        self.discount(reward, 1.0)
+        age = self.clock.age(turn.t)
+        if age == NEW:
+            self.discount(reward, 1.0)
+        else:
+            self.add_late(reward, age)
 
     def skip(self, turn: Turn) -> None:
-        self.discount(0.0, 0.0)
+        self.let_pass(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.let_pass(1)
+
+    def let_pass(self, rounds: int) -> None:
+        for _ in range(rounds):
+            self.discount(0.0, 0.0)
 
     def discount(self, reward: float, weight: float) -> None:
         gamma, a = self.gamma, self.a
@@ -100,6 +115,16 @@ class DLinUCBState(NamedTuple):
         self.m.value = gamma**2 * self.m.value + weight
         self.solve()
 
+    def add_late(self, reward: float, age: int) -> None:
+        """Add what would be left of this round by now, had its reward come on time."""
+        w = self.gamma**age
+        w_tilde = self.gamma**2 * w + (age == 0) if self.authors_code else w**2
+        rank_one(self.V, 1.0, self.a, w)
+        rank_one(self.V_tilde, 1.0, self.a, w_tilde)
+        accumulate(self.b, 1.0, self.a, w * reward)
+        self.m.value += w**2
+        self.solve()
+
     def solve(self) -> None:
         # The update of V has full rank, so there is no cheaper way than to invert it anew.
         invert(self.V, self.V_inverse, self.theta)
@@ -107,4 +132,5 @@ class DLinUCBState(NamedTuple):
         sandwich(self.V_inverse, self.V_tilde, self.metric, self.ellipsoid)
 
     def report(self, turn: Turn) -> None:
+        self.let_pass(self.clock.end(turn.t))
         assign_matrix(self.ellipsoid, self.metric, self.beta.at(self.m.value) ** 2)

@@ -26,6 +26,7 @@ from banditlab.compiler.memory import require_memory
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order
 from banditlab.problem.checks import Count, Probability, Risk
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -63,6 +64,7 @@ class DynamicLinUCB(LinearPolicy):
             optimism=sqrt(log(self.window)),
             delta=self.delta,
             delta_tilde=self.delta_tilde,
+            queue=in_order(problem, features=d),
             models=models,
             playing=Counter(),
             detections=Counter(),
@@ -118,6 +120,7 @@ class DynamicLinUCBState(NamedTuple):
     optimism: float  # √(ln τ)
     delta: float
     delta_tilde: float
+    queue: InOrder
     models: list[Model]
     playing: Counter
     detections: Counter  # models added since the first
@@ -136,7 +139,29 @@ class DynamicLinUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        action = turn.actions[arm]
+        if self.queue.is_due(turn.t):
+            self.judge(turn.actions[arm], reward)
+        else:
+            assign(self.queue.hold(turn.t, arm, reward), turn.actions[arm], 1.0)
+        self.catch_up()
+
+    def skip(self, turn: Turn) -> None:
+        if not self.queue.is_due(turn.t):
+            self.queue.hold(turn.t, NO_FEEDBACK, 0.0)
+        elif not self.queue.late or turn.t == self.queue.settled.value:
+            self.let_pass(1)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Take the rounds that have waited for an earlier one."""
+        while self.queue.has_due():
+            before = self.queue.settled.value
+            t, arm, reward, action = self.queue.release()
+            self.let_pass(t - before - (arm != NO_FEEDBACK))
+            if arm != NO_FEEDBACK:
+                self.judge(action, reward)
+
+    def judge(self, action: Array, reward: float) -> None:
         for i in range(len(action)):
             self.a[i, 0] = action[i]
         for k in range(len(self.models)):
@@ -150,10 +175,11 @@ class DynamicLinUCBState(NamedTuple):
                     model.n.value += 1
         self.review()
 
-    def skip(self, turn: Turn) -> None:
-        for k in range(len(self.models)):
-            self.models[k].memory.record.push(_UNSEEN)
-        self.review()
+    def let_pass(self, rounds: int) -> None:
+        for _ in range(rounds):
+            for k in range(len(self.models)):
+                self.models[k].memory.record.push(_UNSEEN)
+            self.review()
 
     def review(self) -> None:
         """Drop the bad models, add one if none is good, and choose the next to play."""

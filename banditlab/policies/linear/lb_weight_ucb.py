@@ -24,6 +24,7 @@ from banditlab.kernels.linalg import (
     vecmat,
 )
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import Discount
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -48,6 +49,7 @@ class LBWeightUCB(LinearPolicy):
             gamma=self.gamma,
             reg=self.reg,
             beta=self.radius(d),
+            clock=new_clock(problem),
             V=self.reg * np.eye(d),
             b=np.zeros(d),
             m=Scalar(),
@@ -64,6 +66,7 @@ class LBWeightUCBState(NamedTuple):
     gamma: float
     reg: float
     beta: Radius
+    clock: Clock
     V: Array
     b: Array
     m: Scalar  # the sum of the squared weights
@@ -74,6 +77,7 @@ class LBWeightUCBState(NamedTuple):
     ellipsoid: Array
 
     def score(self, turn: Turn) -> Array:
+        self.let_pass(self.clock.begin(turn.t))
         norms(turn.actions, self.V_inverse, self.beta.at(self.m.value), self.scores.bonus)
         return self.scores.complete(turn.actions, self.theta)
 
@@ -81,19 +85,31 @@ class LBWeightUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        self.let_pass(self.clock.begin(turn.t))
         assign(self.a, turn.actions[arm], 1.0)
-        self.discount(reward, 1.0)
+        age = self.clock.age(turn.t)
+        if age == NEW:
+            self.learn(self.gamma, 1.0, reward)
+        else:  # add what would be left of this round by now
+            self.learn(1.0, self.gamma**age, reward)
 
     def skip(self, turn: Turn) -> None:
-        self.discount(0.0, 0.0)
+        self.let_pass(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.let_pass(1)
 
-    def discount(self, reward: float, weight: float) -> None:
-        rank_one(self.V, self.gamma, self.a, weight)
-        add_to_diagonal(self.V, (1 - self.gamma) * self.reg)
-        accumulate(self.b, self.gamma, self.a, reward)
-        self.m.value = self.gamma**2 * self.m.value + weight
+    def let_pass(self, rounds: int) -> None:
+        for _ in range(rounds):
+            self.learn(self.gamma, 0.0, 0.0)
+
+    def learn(self, gamma: float, weight: float, reward: float) -> None:
+        rank_one(self.V, gamma, self.a, weight)
+        add_to_diagonal(self.V, (1 - gamma) * self.reg)
+        accumulate(self.b, gamma, self.a, weight * reward)
+        self.m.value = gamma**2 * self.m.value + weight**2
         invert(self.V, self.V_inverse, self.theta)
         vecmat(self.b, self.V_inverse, self.theta)
 
     def report(self, turn: Turn) -> None:
+        self.let_pass(self.clock.end(turn.t))
         assign_matrix(self.ellipsoid, self.V_inverse, self.beta.at(self.m.value) ** 2)

@@ -21,6 +21,7 @@ from banditlab.compiler.decorators import Array, state
 from banditlab.kernels.linalg import accumulate, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order, learn_in_order
 from banditlab.policies.scaled import Options, Unset
 from banditlab.problem.checks import Bounds
 from banditlab.problem.problem import Extent, Problem
@@ -74,6 +75,7 @@ class LogisticUCB(LinearPolicy):
             beta=self.radius(d),
             H=new_ridge(d, self.reg),
             n=Counter(),
+            queue=in_order(problem, d),
             scores=new_scores(problem.n_arms),
             ellipsoid=np.zeros((d, d)),
         )
@@ -86,6 +88,7 @@ class LogisticUCBState(NamedTuple):
     beta: Radius
     H: Ridge
     n: Counter
+    queue: InOrder  # a run of clicks, and then one of zeros, would throw θ̂ far off
     scores: Scores
     ellipsoid: Array
 
@@ -97,7 +100,13 @@ class LogisticUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        a, H = turn.actions[arm], self.H
+        learn_in_order(self, turn, arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        learn_in_order(self, turn, NO_FEEDBACK, 0.0)
+
+    def learn(self, a: Array, reward: float) -> None:
+        H = self.H
         mu = 1 / (1 + exp(-dot(a, H.theta)))
         H.include(a, mu * (1 - mu))
         accumulate(H.theta, 1.0, H.gain, (reward - self.low) / self.span - mu)

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, kernel_by_type, state
 from banditlab.kernels.linalg import checked_reciprocal, inner_products
 from banditlab.kernels.ridge import Ridge, new_ridge
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import LARGEST, Range, positive
 from banditlab.problem.problem import Problem, checked_problem
 from banditlab.problem.turn import Turn
@@ -77,20 +79,46 @@ class Regression(NamedTuple):
                 self.V.L[i, j] = 0.0
 
 
+# For the pickles of release 0.2.0, which lack that field. It never reads its counters.
+_ON_TIME = Clock(False, Counter(), Counter())
+
+
 @state(delegates="solved")
 class DiscountedRegression(NamedTuple):
     solved: Regression
     gamma: float
     gram: Array  # V − reg·I, its lower triangle
     b: Array
+    clock: Clock = _ON_TIME
+
+    def estimates(self, turn: Turn) -> Array:
+        self.catch_up(turn)
+        return self.solved.estimates(turn)
+
+    def widths(self, turn: Turn) -> Array:
+        self.catch_up(turn)
+        return self.solved.widths(turn)
 
     def learn(self, turn: Turn, arm: int, reward: float, weight: float) -> None:
-        """V ← γV + w aaᵀ + (1 − γ) reg·I and b ← γb + w r a."""
+        """V ← γV + w aaᵀ + (1 − γ) reg·I and b ← γb + w r a. A late w is discounted instead."""
         a = self.solved.checked_action(turn, arm, reward, weight)
+        keep, age = self.gamma ** self.clock.begin(turn.t), self.clock.age(turn.t)
+        if age == NEW:
+            keep *= self.gamma
+        else:
+            weight *= self.gamma**age
+        self.add(keep, a, reward, weight)
+
+    def catch_up(self, turn: Turn) -> None:
+        rounds = self.clock.begin(turn.t)
+        if rounds:
+            self.add(self.gamma**rounds, self.solved.actions(turn)[0], 0.0, 0.0)
+
+    def add(self, keep: float, a: Array, reward: float, weight: float) -> None:
         for i in range(len(a)):
-            self.b[i] = self.gamma * self.b[i] + weight * reward * a[i]
+            self.b[i] = keep * self.b[i] + weight * reward * a[i]
             for j in range(i + 1):
-                self.gram[i, j] = self.gamma * self.gram[i, j] + weight * a[i] * a[j]
+                self.gram[i, j] = keep * self.gram[i, j] + weight * a[i] * a[j]
         self.solve()
 
     def solve(self) -> None:
@@ -126,12 +154,13 @@ def ridge(
     """A field for a linear policy's state: θ̂ = V⁻¹b, with V = reg·I + Σ w aaᵀ and b = Σ w r a.
 
     It has `theta`, `estimates(turn)`, `widths(turn)`, `learn(turn, arm, reward, weight)` and
-    `reset()`. Each `learn` first multiplies both sums by `discount`.
+    `reset()`. Each `learn` first multiplies both sums by `discount`. Where feedback may be late,
+    each round does so instead, and a reward is discounted from the round that was played.
     """
     d, K = checked_problem(problem).dim, problem.n_arms
     gamma = Range(0, 1, open_low=True)("discount", discount)
     V = new_ridge(d, positive("reg", reg))
     plain = Regression(V, V.theta, np.zeros(K), np.zeros(K))
-    return (
-        plain if gamma == 1 else DiscountedRegression(plain, gamma, np.zeros((d, d)), np.zeros(d))
-    )
+    if gamma == 1:
+        return plain
+    return DiscountedRegression(plain, gamma, np.zeros((d, d)), np.zeros(d), new_clock(problem))

@@ -18,6 +18,7 @@ from banditlab.compiler.memory import require_memory
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Scores, new_scores
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import Count
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -38,6 +39,7 @@ class SWLinUCB(LinearPolicy):
         V = new_ridge(d, self.reg)
         return SWLinUCBState(
             beta=radius.bias + radius.sigma * spread,
+            clock=new_clock(problem),
             V=V,
             empty=Initial(V),
             slot=Counter(),
@@ -52,6 +54,7 @@ class SWLinUCB(LinearPolicy):
 @state(publishes=["V", "scores", "ellipsoid"])
 class SWLinUCBState(NamedTuple):
     beta: float
+    clock: Clock
     V: Ridge
     empty: Initial
     slot: Counter  # the oldest of a ring of τ rounds
@@ -62,6 +65,7 @@ class SWLinUCBState(NamedTuple):
     ellipsoid: Array
 
     def score(self, turn: Turn) -> Array:
+        self.let_pass(self.clock.begin(turn.t))
         self.V.norms(turn.actions, self.beta, self.scores.bonus)
         return self.scores.complete(turn.actions, self.V.theta)
 
@@ -69,13 +73,34 @@ class SWLinUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        slot, accurate = self.slot.value, self.forget_oldest()
-        self.observed[slot], self.rewards[slot] = True, reward
-        assign(self.actions[slot], turn.actions[arm], 1.0)
-        self.advance(accurate)
+        self.let_pass(self.clock.begin(turn.t))
+        age, tau = self.clock.age(turn.t), len(self.rewards)
+        while 0 <= age < tau and self.observed[self.slot_at(age)]:
+            age = self.clock.younger(age)
+        if age == NEW:
+            accurate = self.forget_oldest()
+            self.keep(self.slot.value, turn.actions[arm], reward)
+            self.advance(accurate)
+        elif age < tau:
+            slot = self.slot_at(age)
+            self.keep(slot, turn.actions[arm], reward)
+            self.V.learn(self.actions[slot], reward, 1.0)
 
     def skip(self, turn: Turn) -> None:
-        self.advance(self.forget_oldest())
+        self.let_pass(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.let_pass(1)
+
+    def let_pass(self, rounds: int) -> None:
+        for _ in range(rounds):
+            self.advance(self.forget_oldest())
+
+    def slot_at(self, age: int) -> int:
+        return (self.slot.value - 1 - age) % len(self.rewards)
+
+    def keep(self, slot: int, action: Array, reward: float) -> None:
+        self.observed[slot], self.rewards[slot] = True, reward
+        assign(self.actions[slot], action, 1.0)
 
     def forget_oldest(self) -> bool:
         """Take the oldest round out of V and b. False if that cancelled many digits."""
@@ -100,4 +125,5 @@ class SWLinUCBState(NamedTuple):
                 self.V.learn(self.actions[slot], self.rewards[slot], 1.0)
 
     def report(self, turn: Turn) -> None:
+        self.let_pass(self.clock.end(turn.t))
         self.V.inverse(self.beta**2, self.ellipsoid)

@@ -30,6 +30,7 @@ from banditlab.kernels.linalg import (
     vecmat,
 )
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import LARGEST, Positive, shown
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -77,6 +78,7 @@ class WeightedLinUCB(LinearPolicy):
             mu=mu,
             beta=self.radius(d)._replace(bias=bias, growth=self.action_bound**2 / (mu * d)),
             g=Scalar(1.0),
+            clock=new_clock(problem, needed=self.reg_growth is not None),
             V=self.reg * np.eye(d),
             V_tilde=mu * np.eye(d),
             b=np.zeros(d),
@@ -100,6 +102,7 @@ class WeightedLinUCBState(NamedTuple):
     mu: float
     beta: Radius
     g: Scalar
+    clock: Clock
     V: Array
     V_tilde: Array
     b: Array
@@ -112,6 +115,7 @@ class WeightedLinUCBState(NamedTuple):
     ellipsoid: Array  # scratch between reports
 
     def score(self, turn: Turn) -> Array:
+        self.let_pass(self.clock.begin(turn.t))
         norms(turn.actions, self.metric, self.beta.at(self.m.value), self.scores.bonus)
         return self.scores.complete(turn.actions, self.theta)
 
@@ -119,11 +123,19 @@ class WeightedLinUCBState(NamedTuple):
         return turn.argmax(self.score(turn))
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        self.let_pass(self.clock.begin(turn.t))
         assign(self.a, turn.actions[arm], 1.0)
-        self.learn(float(self.growth(turn.t)), float(self.weight(turn.t)), reward)
+        g = float(self.growth(turn.t)) if self.clock.age(turn.t) == NEW else self.g.value
+        self.learn(g, float(self.weight(turn.t)), reward)
 
     def skip(self, turn: Turn) -> None:
-        self.learn(float(self.growth(turn.t)), 0.0, 0.0)
+        self.let_pass(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.let_pass(1)
+
+    def let_pass(self, rounds: int) -> None:
+        if rounds:
+            self.learn(float(self.growth(self.clock.now.value)), 0.0, 0.0)
 
     def learn(self, g: float, weight: float, reward: float) -> None:
         if not (0 <= weight <= LARGEST and 1 / LARGEST <= g <= LARGEST):
@@ -143,4 +155,5 @@ class WeightedLinUCBState(NamedTuple):
         sandwich(self.V_inverse, self.V_tilde, self.metric, self.ellipsoid)
 
     def report(self, turn: Turn) -> None:
+        self.let_pass(self.clock.end(turn.t))
         assign_matrix(self.ellipsoid, self.metric, self.beta.at(self.m.value) ** 2)

@@ -2,18 +2,22 @@
 
 Arm a was last restarted after round τ_a, and has had n_a rewards since, mapped onto [0, 1], whose
 mean is μ̂_a. Its index is  max { q : n_a kl(μ̂_a, q) ≤ f },  and infinite while n_a = 0.
+
+A late reward enters the index when it arrives. The test reads the rewards in the order of play, so
+there it waits for those of earlier rounds.
 """
 
 from dataclasses import KW_ONLY
 from math import inf, log, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, state
+from banditlab.compiler.decorators import Array, Integers, kernel, state
 from banditlab.policies.multi_armed.kl_ucb import KLIndices, kl_upper, new_kl_indices
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
+from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order
 from banditlab.problem.checks import Count, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -47,9 +51,8 @@ class ChangeDetector(UnitPolicy):
     def arms(self, problem: Problem, *, pooled: bool = False) -> "RestartedArms":
         K, unit = problem.n_arms, self.unit(problem)
         counters = Counter(), Counter(), Counter(_NOT_DRAWN)
-        arrays = (np.zeros(K) for _ in range(5))
-        indices = new_kl_indices(K, unit)
-        return RestartedArms(unit, pooled, indices, *counters, np.zeros(K, np.int64), *arrays)
+        parts = new_kl_indices(K, unit), in_order(problem), *counters, np.zeros(K, np.int64)
+        return RestartedArms(unit, pooled, *parts, *(np.zeros(K) for _ in range(7)))
 
 
 @state(publishes=["mean", "width", "detections"])
@@ -57,12 +60,15 @@ class RestartedArms(NamedTuple):
     unit: Unit
     pooled: bool  # f is ln Σ n_a, and not ln(t − τ_a)
     kl_indices: KLIndices  # saves time, and changes no decision
+    queue: InOrder
     detections: Counter
     now: Counter  # the latest round played, which under a delay is past that of the feedback
     first_forced: Counter
     tau: Integers
     n: Array
     total: Array
+    n_read: Array  # the same two, of the rewards that the test has read
+    total_read: Array
     mean: Array  # in the rewards' own units, as are the next two
     width: Array
     upper: Array
@@ -106,19 +112,49 @@ class RestartedArms(NamedTuple):
             self.first_forced.value = turn.integer(K)
         return (self.first_forced.value + j) % K
 
-    def is_current(self, turn: Turn, arm: int) -> bool:
-        """False for late feedback on a round before the arm's restart."""
-        return bool(turn.t > self.tau[arm])
+    def hear(self, t: int, arm: int, reward: float) -> bool:
+        """Take round t's feedback into the index. True if the test is to read it now."""
+        self.now.value = max(self.now.value, t)
+        if self.is_current(t, arm):
+            self.n[arm] += 1
+            self.total[arm] += self.unit.scaled(reward)
+            self.mean[arm] = self.unit.unscaled(self.total[arm] / self.n[arm])
+        if self.queue.is_due(t):
+            return self.is_current(t, arm)
+        self.queue.hold(t, arm, reward)
+        return False
 
-    def learn(self, arm: int, reward: float) -> None:
-        self.n[arm] += 1
-        self.total[arm] += self.unit.scaled(reward)
-        self.mean[arm] = self.unit.unscaled(self.total[arm] / self.n[arm])
+    def next_waiting(self) -> tuple[int, int, float]:
+        """The round, arm and reward that have waited, and that the test is to read now, if any."""
+        while self.queue.has_due():
+            t, arm, reward, _ = self.queue.release()
+            if self.is_current(t, arm):
+                return t, arm, reward
+        return 0, NO_FEEDBACK, 0.0
 
-    def restart(self, turn: Turn, arm: int, everyone: bool) -> None:
+    def is_current(self, t: int, arm: int) -> bool:
+        """False for a round without feedback, or from before the arm's restart."""
+        return 0 <= arm < len(self.tau) and bool(t > self.tau[arm])
+
+    def read(self, arm: int, reward: float) -> None:
+        self.n_read[arm] += 1
+        self.total_read[arm] += self.unit.scaled(reward)
+
+    def restart(self, arm: int, everyone: bool) -> None:
         """Count a detection, and forget this arm or all arms."""
         self.detections.value += 1
         for a in range(len(self.n)):
             if everyone or a == arm:
-                self.tau[a] = max(turn.t, self.now.value)
+                self.tau[a] = self.now.value
                 self.n[a] = self.total[a] = self.mean[a] = 0.0
+                self.n_read[a] = self.total_read[a] = 0.0
+
+
+@kernel
+def take_feedback(detector: Any, t: int, arm: int, reward: float) -> None:
+    """Update a detector's `arms`, and call its `test` on each reward whose turn has come."""
+    if not detector.arms.hear(t, arm, reward):
+        t, arm, reward = detector.arms.next_waiting()
+    while arm != NO_FEEDBACK:
+        detector.test(t, arm, reward)
+        t, arm, reward = detector.arms.next_waiting()

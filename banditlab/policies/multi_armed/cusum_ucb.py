@@ -17,8 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from banditlab.compiler.decorators import Array, state
-from banditlab.policies.multi_armed.change_detection import ChangeDetector, RestartedArms
+from banditlab.policies.multi_armed.change_detection import (
+    ChangeDetector,
+    RestartedArms,
+    take_feedback,
+)
 from banditlab.policies.multi_armed.epsilon_greedy import mix_with_uniform
+from banditlab.policies.round_order import NO_FEEDBACK
 from banditlab.problem.checks import Count, Positive, Probability
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -63,19 +68,23 @@ class CUSUMUCBState(NamedTuple):
         return self.arms.optimistic(turn)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        take_feedback(self, turn.t, arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        take_feedback(self, turn.t, NO_FEEDBACK, 0.0)
+
+    def test(self, t: int, arm: int, reward: float) -> None:
         arms = self.arms
-        if not arms.is_current(turn, arm):
-            return
-        arms.learn(arm, reward)
-        if arms.n[arm] <= self.M:
-            self.u[arm] = arms.total[arm] / arms.n[arm]
+        arms.read(arm, reward)
+        if arms.n_read[arm] <= self.M:
+            self.u[arm] = arms.total_read[arm] / arms.n_read[arm]
             self.g_plus[arm] = self.g_minus[arm] = 0.0
             return
         r, u = arms.unit.scaled(reward), self.u[arm]
         self.g_plus[arm] = max(0.0, self.g_plus[arm] + r - u - self.epsilon)
         self.g_minus[arm] = max(0.0, self.g_minus[arm] + u - r - self.epsilon)
         if max(self.g_plus[arm], self.g_minus[arm]) > self.h:
-            arms.restart(turn, arm, False)
+            arms.restart(arm, False)
 
     def probabilities(self, turn: Turn) -> Array:
         mix_with_uniform(self.arms.score(turn.t), self.alpha, self.p)

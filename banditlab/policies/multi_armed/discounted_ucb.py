@@ -16,6 +16,7 @@ from banditlab.compiler.cells import Scalar
 from banditlab.compiler.decorators import Array, state
 from banditlab.kernels.linalg import assign
 from banditlab.policies.bounded import BoundedPolicy
+from banditlab.policies.round_order import NEW, Clock, new_clock
 from banditlab.problem.checks import Discount, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -35,8 +36,8 @@ class DiscountedUCB(BoundedPolicy):
 
     def start(self, problem: Problem) -> "DiscountedUCBState":
         low, high = problem.reward_bounds(self.bounds)
-        arrays = (np.zeros(problem.n_arms) for _ in range(4))
-        return DiscountedUCBState(self.gamma, self.xi, high - low, Scalar(), *arrays)
+        clock, arrays = new_clock(problem), (np.zeros(problem.n_arms) for _ in range(4))
+        return DiscountedUCBState(self.gamma, self.xi, high - low, clock, Scalar(), *arrays)
 
 
 @state(publishes=["mean", "width"])
@@ -44,6 +45,7 @@ class DiscountedUCBState(NamedTuple):
     gamma: float
     xi: float
     B: float
+    clock: Clock
     n: Scalar
     N: Array
     mean: Array
@@ -57,18 +59,32 @@ class DiscountedUCBState(NamedTuple):
             self.upper[a] = self.mean[a] + self.width[a]
 
     def select(self, turn: Turn) -> int:
+        self.discount(self.clock.begin(turn.t))
         self.score()
         return turn.argmax(self.upper)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        self.skip(turn)
-        self.n.value += 1
-        self.N[arm] += 1
-        self.mean[arm] += (reward - self.mean[arm]) / self.N[arm]
+        self.discount(self.clock.begin(turn.t))
+        age, weight = self.clock.age(turn.t), 1.0
+        if age == NEW:
+            self.discount(1)
+        else:
+            weight = self.gamma**age
+        if weight:  # it may have underflowed
+            self.n.value += weight
+            self.N[arm] += weight
+            self.mean[arm] += weight * (reward - self.mean[arm]) / self.N[arm]
 
     def skip(self, turn: Turn) -> None:
-        self.n.value *= self.gamma
-        assign(self.N, self.N, self.gamma)
+        self.discount(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.discount(1)
+
+    def discount(self, rounds: int) -> None:
+        for _ in range(rounds):
+            self.n.value *= self.gamma
+            assign(self.N, self.N, self.gamma)
 
     def report(self, turn: Turn) -> None:
+        self.discount(self.clock.end(turn.t))
         self.score()

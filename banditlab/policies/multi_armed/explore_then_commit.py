@@ -12,6 +12,7 @@ import numpy as np
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, state
 from banditlab.policies.policy import Policy
+from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order
 from banditlab.problem.checks import Count
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
@@ -39,7 +40,8 @@ class ExploreThenCommit(Policy):
             T = problem.require_horizon(self.horizon, f"Without pulls=, {self.name}")
             m = math.ceil((T / K) ** (2 / 3))
         owed, width = np.full(K, float(m)), np.full(K, math.inf)
-        return ExploreThenCommitState(m, owed, np.zeros(K), np.zeros(K), width, Counter(_EXPLORING))
+        arrays = owed, np.zeros(K), np.zeros(K), width
+        return ExploreThenCommitState(m, *arrays, Counter(_EXPLORING), in_order(problem))
 
 
 @state(publishes=["mean", "width"])
@@ -50,6 +52,7 @@ class ExploreThenCommitState(NamedTuple):
     mean: Array
     width: Array  # infinite while pulls are owed, and then 0
     choice: Counter
+    queue: InOrder  # the first m rewards to arrive may well be the best m
 
     def select(self, turn: Turn) -> int:
         if self.choice.value == _EXPLORING:
@@ -60,7 +63,21 @@ class ExploreThenCommitState(NamedTuple):
         return self.choice.value
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        if self.owed[arm]:
+        if self.choice.value != _EXPLORING:
+            return
+        if self.queue.is_due(turn.t):
+            self.learn(arm, reward)
+        else:
+            self.queue.hold(turn.t, arm, reward)
+        while self.queue.has_due():
+            _, arm, reward, _ = self.queue.release()
+            self.learn(arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        self.update(turn, NO_FEEDBACK, 0.0)
+
+    def learn(self, arm: int, reward: float) -> None:
+        if 0 <= arm < len(self.owed) and self.owed[arm]:
             self.owed[arm] -= 1
             self.total[arm] += reward
             self.mean[arm] = self.total[arm] / (self.m - self.owed[arm])

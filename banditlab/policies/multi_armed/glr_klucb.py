@@ -14,15 +14,19 @@ from dataclasses import KW_ONLY
 from math import log, sqrt
 from typing import Literal, NamedTuple
 
-from banditlab.compiler.decorators import state
+import numpy as np
+
+from banditlab.compiler.decorators import Integers, state
 from banditlab.compiler.memory import require_memory
 from banditlab.policies.multi_armed.bernoulli_kl import kl
 from banditlab.policies.multi_armed.change_detection import (
     NOT_FORCED,
     ChangeDetector,
     RestartedArms,
+    take_feedback,
 )
 from banditlab.policies.multi_armed.split_points import MOST_CORNERS, SplitPoints, new_split_points
+from banditlab.policies.round_order import NO_FEEDBACK
 from banditlab.problem.checks import Count, Risk
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -33,8 +37,9 @@ _ROUNDING = 1e-15
 class GLRKLUCB(ChangeDetector):
     """kl-UCB, restarted by a likelihood-ratio test. It needs T, but not the number of changes.
 
-    `delta` is δ, 1/√T unless given, and `exploration` α₀. As in the paper's experiments, step 3
-    runs in every `test_every`-th round since the restart, and tries every `split_every`-th s.
+    `delta` is δ, 1/√T unless given, and `exploration` α₀. To save time, step 3 runs only
+    once `test_every` rounds have passed since the arm's last test, and tries every
+    `split_every`-th s.
     """
 
     restart: Literal["global", "local"] = "global"
@@ -54,6 +59,7 @@ class GLRKLUCB(ChangeDetector):
             split_every=self.split_every,
             arms=self.arms(problem),
             splits=new_split_points(K),
+            tested=np.zeros(K, np.int64),
         )
 
 
@@ -66,6 +72,7 @@ class GLRKLUCBState(NamedTuple):
     split_every: int
     arms: RestartedArms
     splits: SplitPoints
+    tested: Integers  # the round of each arm's latest test
 
     def select(self, turn: Turn) -> int:
         self.arms.now.value = turn.t
@@ -74,21 +81,28 @@ class GLRKLUCBState(NamedTuple):
         return self.arms.optimistic(turn) if arm == NOT_FORCED else arm
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        take_feedback(self, turn.t, arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        take_feedback(self, turn.t, NO_FEEDBACK, 0.0)
+
+    def test(self, t: int, arm: int, reward: float) -> None:
         arms = self.arms
-        if not arms.is_current(turn, arm):
-            return
-        if arms.n[arm] == 0:
+        if arms.n_read[arm] == 0:
             self.splits.clear(arm)
-        arms.learn(arm, reward)
-        n, due = arms.n[arm], (turn.t - arms.tau[arm]) % self.test_every == 0
+            self.tested[arm] = arms.tau[arm]
+        arms.read(arm, reward)
+        n, due = arms.n_read[arm], t - self.tested[arm] >= self.test_every
+        if due:
+            self.tested[arm] = t
         if due and self.statistic(arm) >= log(n * sqrt(n) / self.delta):
-            arms.restart(turn, arm, self.restart_all)
+            arms.restart(arm, self.restart_all)
         elif int(n) % self.split_every == 0:
-            self.splits.add(arm, n, arms.total[arm])
+            self.splits.add(arm, n, arms.total_read[arm])
 
     def statistic(self, arm: int) -> float:
         """The left side of step 3, at the s where it is largest."""
-        n, total, largest = self.arms.n[arm], self.arms.total[arm], -1.0
+        n, total, largest = self.arms.n_read[arm], self.arms.total_read[arm], -1.0
         mu = min(max(total / n, _ROUNDING), 1 - _ROUNDING)
         for side in range(2):
             for i in range(self.splits.corners[arm, side]):

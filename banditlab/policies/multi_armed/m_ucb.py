@@ -21,7 +21,9 @@ from banditlab.policies.multi_armed.change_detection import (
     NOT_FORCED,
     ChangeDetector,
     RestartedArms,
+    take_feedback,
 )
+from banditlab.policies.round_order import NO_FEEDBACK
 from banditlab.problem.checks import Count, Positive, Range
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -65,17 +67,21 @@ class MUCBState(NamedTuple):
         return self.arms.optimistic(turn) if arm == NOT_FORCED else arm
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        take_feedback(self, turn.t, arm, reward)
+
+    def skip(self, turn: Turn) -> None:
+        take_feedback(self, turn.t, NO_FEEDBACK, 0.0)
+
+    def test(self, t: int, arm: int, reward: float) -> None:
         arms, sums, w = self.arms, self.sums[arm], self.w
-        if not arms.is_current(turn, arm):
-            return
-        sums[int(arms.n[arm]) % w] = arms.total[arm]
-        arms.learn(arm, reward)
-        n = int(arms.n[arm])
+        sums[int(arms.n_read[arm]) % w] = arms.total_read[arm]
+        arms.read(arm, reward)
+        n = int(arms.n_read[arm])
         if n >= w:
             older = sums[(n - w + w // 2) % w] - sums[(n - w) % w]
-            newer = arms.total[arm] - sums[(n - w // 2) % w]
+            newer = arms.total_read[arm] - sums[(n - w // 2) % w]
             if abs(newer - older) > self.b:
-                arms.restart(turn, arm, True)
+                arms.restart(arm, True)
 
     def report(self, turn: Turn) -> None:
         self.arms.score(turn.t + 1)

@@ -14,11 +14,10 @@ from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import Array, Integers, state
 from banditlab.compiler.memory import require_memory
 from banditlab.policies.bounded import BoundedPolicy
+from banditlab.policies.round_order import NEW, NO_FEEDBACK, Clock, new_clock
 from banditlab.problem.checks import Count, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
-
-_NO_FEEDBACK = -1
 
 
 class SlidingWindowUCB(BoundedPolicy):
@@ -33,11 +32,12 @@ class SlidingWindowUCB(BoundedPolicy):
     def start(self, problem: Problem) -> "SlidingWindowUCBState":
         require_memory(32 * self.window, f"A window of {self.window:,} rounds", "shorten window")
         low, high = problem.reward_bounds(self.bounds)
-        K, arms = problem.n_arms, np.full(self.window, _NO_FEEDBACK)
+        K, arms = problem.n_arms, np.full(self.window, NO_FEEDBACK)
         window = RewardWindow(
             Counter(), arms, np.zeros(self.window), *(np.zeros(K) for _ in range(3))
         )
-        return SlidingWindowUCBState(self.xi, high - low, window, *(np.zeros(K) for _ in range(3)))
+        arrays = (np.zeros(K) for _ in range(3))
+        return SlidingWindowUCBState(self.xi, high - low, new_clock(problem), window, *arrays)
 
 
 @state
@@ -58,22 +58,42 @@ class RewardWindow(NamedTuple):
     def push(self, arm: int, reward: float) -> None:
         slot = self.slot.value
         leaving = self.arms[slot]
-        if leaving != _NO_FEEDBACK:
+        if leaving != NO_FEEDBACK:
             self.N[leaving] -= 1
             self.last_lap[leaving] = self.values[slot]
         self.arms[slot], self.values[slot] = arm, reward
-        if arm != _NO_FEEDBACK:
+        if arm != NO_FEEDBACK:
             self.N[arm] += 1
             self.this_lap[arm] += reward
         self.slot.value += 1
         if self.slot.value == len(self.arms):
             self.end_lap()
 
+    def slot_at(self, age: int) -> int:
+        return (self.slot.value - 1 - age) % len(self.arms)
+
+    def insert(self, age: int, arm: int, reward: float) -> None:
+        """A late reward, for a round that has passed without one."""
+        slot = self.slot_at(age)
+        self.arms[slot] = arm
+        self.N[arm] += 1
+        if slot < self.slot.value:
+            self.values[slot] = reward
+            self.this_lap[arm] += reward
+            return
+        left = self.last_lap[arm]
+        self.last_lap[arm] += reward
+        for older in range(max(self.slot.value, 0), slot):
+            if self.arms[older] == arm:
+                left = self.values[older]
+                self.values[older] += reward
+        self.values[slot] = left
+
     def end_lap(self) -> None:
         self.slot.value = 0
         for slot in range(len(self.arms) - 1, -1, -1):
             arm = self.arms[slot]
-            if arm != _NO_FEEDBACK:
+            if arm != NO_FEEDBACK:
                 reward, self.values[slot] = self.values[slot], self.last_lap[arm]
                 self.last_lap[arm] += reward
                 self.this_lap[arm] = 0.0
@@ -83,6 +103,7 @@ class RewardWindow(NamedTuple):
 class SlidingWindowUCBState(NamedTuple):
     xi: float
     B: float
+    clock: Clock
     window: RewardWindow
     mean: Array
     width: Array
@@ -98,14 +119,29 @@ class SlidingWindowUCBState(NamedTuple):
             self.upper[a] = self.mean[a] + self.width[a]
 
     def select(self, turn: Turn) -> int:
+        self.let_pass(self.clock.begin(turn.t))
         self.score(turn.t)
         return turn.argmax(self.upper)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
-        self.window.push(arm, reward)
+        self.let_pass(self.clock.begin(turn.t))
+        window, age, tau = self.window, self.clock.age(turn.t), len(self.window.arms)
+        while 0 <= age < tau and window.arms[window.slot_at(age)] != NO_FEEDBACK:
+            age = self.clock.younger(age)
+        if age == NEW:
+            window.push(arm, reward)
+        elif age < tau:
+            window.insert(age, arm, reward)
 
     def skip(self, turn: Turn) -> None:
-        self.window.push(_NO_FEEDBACK, 0.0)
+        self.let_pass(self.clock.begin(turn.t))
+        if self.clock.age(turn.t) == NEW:
+            self.let_pass(1)
+
+    def let_pass(self, rounds: int) -> None:
+        for _ in range(rounds):
+            self.window.push(NO_FEEDBACK, 0.0)
 
     def report(self, turn: Turn) -> None:
+        self.let_pass(self.clock.end(turn.t))
         self.score(turn.t + 1)

@@ -50,15 +50,23 @@ class RestartState(NamedTuple):
         if played >= self.inner.restarted.value + self.H:
             self.inner.start_afresh(turn.at(played))
 
+    def reach(self, turn: Turn) -> None:
+        """An agent's `learn` begins a round without a `select`."""
+        if turn.t > self.inner.last_decision.value:
+            self.restart_if_due(turn, turn.t - 1)
+            self.inner.last_decision.value = turn.t
+
     def select(self, turn: Turn) -> Any:
         self.restart_if_due(turn, turn.t - 1)  # under a delay, round H's update has yet to come
         return self.inner.select(turn)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
+        self.reach(turn)
         self.inner.update(turn, arm, reward)
         self.restart_if_due(turn, turn.t)
 
     def skip(self, turn: Turn) -> None:
+        self.reach(turn)
         self.inner.skip(turn)
         self.restart_if_due(turn, turn.t)
 

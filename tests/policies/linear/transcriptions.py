@@ -81,7 +81,7 @@ class DLinUCB(LinUCB):
 
 class DLinUCBAuthorsCode(DLinUCB):
     def V_tilde(self, w):
-        newest = np.outer(self.A[-1], self.A[-1]) if self.t else 0
+        newest = np.outer(self.A[-1], self.A[-1]) if self.t in self.s[-1:] else 0
         return self.gamma**2 * self.gram(w) + newest + (1 - self.gamma**2) * REG * self.I
 
 

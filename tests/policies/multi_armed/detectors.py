@@ -1,7 +1,7 @@
 """The change-detecting policies in plain NumPy. Each keeps every reward, and tests them anew.
 
 `check(round)` asserts that the arm played is one that the algorithm could play, and
-`learn(round, now)` takes a round's feedback after round `now`.
+`learn(round, now)` takes a round's feedback after round `now`; a reward of None is a `skip`.
 """
 
 import numpy as np
@@ -29,6 +29,8 @@ class Detector:
     def __init__(self):
         self.rewards, self.tau = [[] for _ in range(K)], np.zeros(K)
         self.detections, self.first = 0, None
+        self.heard, self.unread = {}, 1
+        self.read, self.tested = [[] for _ in range(K)], np.zeros(K)
 
     def level(self, t, arm):
         return np.log(t - self.tau[arm])
@@ -50,13 +52,25 @@ class Detector:
             assert_best(self.index(r.t), r.arm)
 
     def learn(self, r, now):
-        if r.t <= self.tau[r.arm]:
+        if self.counts(r):
+            self.rewards[r.arm].append((r.reward + 1) / 2.5)
+        self.heard[r.t] = r
+        while self.unread in self.heard:
+            self.test(self.heard[self.unread], now)
+            self.unread += 1
+
+    def counts(self, r):
+        return r.reward is not None and r.t > self.tau[r.arm]
+
+    def test(self, r, now):
+        if not self.counts(r):
             return
-        self.rewards[r.arm].append((r.reward + 1) / 2.5)
-        if self.signals(np.array(self.rewards[r.arm]), r.t - self.tau[r.arm]):
+        self.read[r.arm].append((r.reward + 1) / 2.5)
+        if self.signals(np.array(self.read[r.arm]), r):
             self.detections += 1
             for arm in range(K) if self.restarts_all else [r.arm]:
-                self.rewards[arm], self.tau[arm] = [], now
+                self.rewards[arm], self.read[arm] = [], []
+                self.tau[arm] = self.tested[arm] = now
 
 
 class GlobalGLR(Detector):
@@ -65,9 +79,11 @@ class GlobalGLR(Detector):
     def alpha(self):
         return alpha(self.detections + 1)
 
-    def signals(self, x, age):
-        n, mean = len(x), x.mean()
-        return age % 3 == 0 and any(
+    def signals(self, x, r):
+        if r.t < self.tested[r.arm] + 3:
+            return False
+        n, mean, self.tested[r.arm] = len(x), x.mean(), r.t
+        return any(
             s * kl(x[:s].mean(), mean) + (n - s) * kl(x[s:].mean(), mean) >= np.log(n**1.5 / 0.3)
             for s in range(2, n, 2)
         )
@@ -84,7 +100,7 @@ class Monitored(Detector):
     def alpha(self):
         return alpha(5)
 
-    def signals(self, x, age):
+    def signals(self, x, r):
         x = x[-self.policy.window :]
         gap = abs(x[: self.half].sum() - x[-self.half :].sum())
         return len(x) == self.policy.window and gap > self.threshold
@@ -108,7 +124,7 @@ class Cusum(Detector):
         chance = alpha(5) / K + (1 - alpha(5)) * best[r.arm] / best.sum()
         assert r.propensity == pytest.approx(chance)
 
-    def signals(self, x, age):
+    def signals(self, x, r):
         # g is how far a walk has risen above its lowest point.
         walks = (np.cumsum([0, *(sign * (x[12:] - x[:12].mean()) - 0.07)]) for sign in (1, -1))
         return any(walk[-1] - walk.min() > self.threshold for walk in walks)

@@ -25,6 +25,16 @@ def test_every_round_follows_the_algorithm(kind):
     np.testing.assert_allclose(upper, 2.5 * model.index(T + 1) - 1)
 
 
+@pytest.mark.parametrize(("K", "T"), [(2, 12_000), (2, 5200), (3, 8300), (4, 6600), (5, 5000)])
+def test_glr_tests_a_resting_arm_whatever_the_period_of_its_forced_rounds(K, T):
+    env = ENV.replace(means=[0.1] * (K - 1) + [0.7], noise=bl.noise.Bernoulli())
+    events = [bl.Shift(T // 2, [0.95, *env.means[1:]])]
+    policies = {"default": P.GLRKLUCB(), "always": P.GLRKLUCB(test_every=1)}
+    result = bl.run(env, policies, T, replicates=10, events=events)
+    assert result.trace("default", "detections")[:, -1].min() >= 1
+    assert result.final("default").mean() < 1.1 * result.final("always").mean()
+
+
 def test_the_defaults_are_the_papers():
     spelt_out = P.GLRKLUCB("global", delta=T**-0.5, test_every=10, split_every=5, horizon=T)
     env = ENV.replace(means=[0.9, 0.5, 0.1], noise=bl.noise.Bernoulli())
