@@ -185,7 +185,7 @@ def edits(parts, random):
     "name",
     [
         pytest.param(name, marks=() if name == "SlidingWindowUCB" else pytest.mark.long)
-        for name in ("SlidingWindowUCB", "GLRKLUCB", "BanditOverBandit", "FTRLLC")
+        for name in ("SlidingWindowUCB", "GLRKLUCB", "BanditOverBandit", "PerArm")
     ],
 )
 def test_a_strangers_agent_goes_on_alike_and_survives_any_integer(name, path):
