@@ -96,22 +96,22 @@ def only_returns_call(method: Function, field: str, name: str) -> bool:
     return all(flow.always(value, test) for value in flow.returned)
 
 
-def passes_on(method: Function, name: str) -> bool:
+def passes_on(method: Function, name: str, size: int) -> bool:
     """Whether each `….name(…)` is within `name(self, x, y, z)`, and gets x, y and a formula of z.
 
-    Calls with fewer arguments are of something else, such as a dict.
+    With a `size` of 1 it gets only that formula. Calls with fewer than `size` arguments are of
+    something else, such as a dict.
     """
     if (flow := _flow(method)) is None:
         return False
     calls = [x for x in flow.expressions if x.op == "call" and flow.is_member(x.func, name, bool)]
     if len(calls) != sum(_is_lookup(x) and x.attr == name for x in flow.expressions):
         return False
-    calls = [x for x in calls if x.vararg or len(x.args) + len(x.kws) >= 3]
+    calls = [x for x in calls if x.vararg or len(x.args) + len(x.kws) >= size]
     return all(
         method.__name__ == name
-        and len(x.args) == 3
-        and flow.is_argument(x.args[0], 1)
-        and flow.is_argument(x.args[1], 2)
-        and flow.follows_argument(x.args[2], 3)
+        and len(x.args) == size
+        and all(flow.is_argument(one, k) for k, one in enumerate(x.args[:-1], 1))
+        and flow.follows_argument(x.args[-1], 3)
         for x in calls
     )

@@ -26,6 +26,7 @@ from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, register_jitable
 
 from banditlab.compiler.bounds import BoundsCompiler
+from banditlab.compiler.interrupts import keeping_ctrl_c
 from banditlab.compiler.libraries import InlineLibrary, entry_library, uses_python
 from banditlab.compiler.releasing import ReleasingLowering
 
@@ -194,7 +195,8 @@ def _declared_signatures(jitted: Any) -> list[Any]:
 def copy_signatures(jitted: Any, twin: Any) -> None:
     """Compile `twin` for just the types that were declared for `jitted`, if any were."""
     for signature in (declared := _declared_signatures(jitted)):
-        twin.compile(signature)
+        with keeping_ctrl_c():
+            twin.compile(signature)
     if declared:
         twin.disable_compile()
 

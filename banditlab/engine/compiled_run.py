@@ -28,6 +28,7 @@ from banditlab.envs.events import Corrupt, Event, Shift, adaptive
 from banditlab.kernels.random import random_at
 from banditlab.policies.errors import NanWatch, doubts, explain, users_methods
 from banditlab.policies.late_feedback import check_takes_late_feedback
+from banditlab.policies.pairing import check_pairing
 from banditlab.policies.published import publications
 from banditlab.problem.description import holds_users_code
 from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene, new_turn
@@ -41,13 +42,21 @@ def _own_labels(settings: Settings) -> list[str]:
     return [label for label, policy in settings.policies.items() if holds_users_code(policy)]
 
 
+def _check_delay(settings: Settings) -> None:
+    check_takes_late_feedback(settings.policies)
+    problem, one_scene = settings.env.problem(settings.horizon), settings.env.n_scenes == 1
+    for label in _own_labels(settings):
+        first, sees = settings.policy_state(label), settings.policies[label].sees
+        check_pairing(first, problem, sees, one_scene=one_scene, late=True)
+
+
 class CompiledRun:
     def __init__(self, settings: Settings) -> None:
         env = settings.env
         self.settings = settings
         env.problem()  # refuses an environment that lacks a part
         if settings.delay:
-            check_takes_late_feedback(settings.policies)
+            _check_delay(settings)
         features = env.dim if env.kind == "actions" else 1
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}

@@ -114,7 +114,6 @@ class Settings:
                 *self._streams,
                 code_of=code_of,
                 one_scene=self.env.n_scenes == 1,
-                late=bool(self.delay),
             )
         return self._policy_states[label]
 

@@ -74,6 +74,14 @@ class Agent:
         if self._seed is None:
             self._compiled.leap()
 
+    def _take_seed(self, seed: int) -> None:
+        """For a run whose plain policy holds this agent: go on with these random numbers."""
+        _, (policy, problem, _, *rest), progress = self.__reduce__()
+        twin = Agent(policy, problem, seed, *rest)
+        twin.__setstate__(progress)
+        vars(self).update(vars(twin))
+        self._compiled.rewind_streams()
+
     @property
     def policy(self) -> PolicyDescription:
         """Fixed for the agent's life. For other parameters, make a new agent."""

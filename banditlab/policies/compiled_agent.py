@@ -16,6 +16,7 @@ from banditlab.policies.agent_memory import copy_into_more_room
 from banditlab.policies.changing_arms import Field, carry_over, fields_in
 from banditlab.policies.decisions import PlayedRound
 from banditlab.policies.errors import explain
+from banditlab.policies.pairing import check_pairing
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.published import current_values, publications
 from banditlab.policies.python_policy import seed_generators_again
@@ -23,6 +24,7 @@ from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.policies.starting import first_states
 from banditlab.policies.waiting_room import with_room
 from banditlab.problem.checks import LARGEST
+from banditlab.problem.description import holds_users_code
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn, decision_random, new_turn
 
@@ -133,6 +135,7 @@ class CompiledAgent:
         self.policy, self.problem, self.seed, self.checked = policy, problem, seed, checked
         self.losses = problem.losses
         [self.state] = first_states(policy, problem, seed, code_of=code_of)
+        self._pairs_late = not holds_users_code(policy)  # known to, that is
         self._io = io = AgentIO(
             seed=seed_key(seed),
             n_arms=problem.n_arms,
@@ -167,6 +170,11 @@ class CompiledAgent:
     def leap(self) -> None:
         """Go on from a random place among the decisions' streams of random numbers."""
         self.integers[_DECISIONS] = secrets.randbits(62)
+        seed_generators_again(self.arena)
+
+    def rewind_streams(self) -> None:
+        """Undo any `leap`."""
+        self.integers[_DECISIONS] = self.integers[ROUNDS]
         seed_generators_again(self.arena)
 
     def switched(
@@ -214,6 +222,9 @@ class CompiledAgent:
 
     def request_late(self, request: int, played: PlayedRound) -> None:
         """`UPDATE` or `SKIP`, with the turn of an earlier round."""
+        if played.t < self.integers[ROUNDS] and not self._pairs_late:
+            check_pairing(self.state, self.problem, self.policy.sees, late=True)
+            self._pairs_late = True
         self.features[...] = played.features
         self.integers[ARM], self._drawn[0] = played.arm, played.drawn
         self._late[0], self._late[1] = played.t, played.stream

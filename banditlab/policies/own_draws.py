@@ -6,7 +6,7 @@ from typing import Any
 from banditlab.compiler.arena import PythonObject
 from banditlab.compiler.reach import Reach
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.generators import OuterGenerators, Tag, generators_in, reseed
+from banditlab.problem.generators import OuterGenerators, Tag, bits_of, generators_in, reseed
 from banditlab.problem.seeded import seeded
 
 
@@ -39,13 +39,17 @@ def outer_generators(holder: PythonObject) -> OuterGenerators:
 
 
 def seed_held(holder: PythonObject, tag: Tag) -> bool:
-    """Seed the generators that this copy has to itself, which then go on from call to call.
+    """Seed the generators and agents that this copy holds, which then go on from call to call.
 
     Returns whether it has any.
     """
     outer = set(map(id, outer_generators(holder).by_name.values()))
-    found = generators_in(Reach(holder.value, through_code=False)).values()
+    parts = list(Reach(holder.value, through_code=False))
+    found = generators_in(parts).values()
     held = [generator for generator in found if id(generator) not in outer]
     for k, generator in enumerate(held):
         reseed(generator, ("held", *tag, k))
-    return bool(held)
+    agents = [part for _, part in parts if hasattr(type(part), "_take_seed")]
+    for k, agent in enumerate(agents):
+        agent._take_seed(int.from_bytes(bits_of(("agent", *tag, k))[:8]))  # noqa: SLF001, RUF100
+    return bool(held or agents)

@@ -30,10 +30,7 @@ from banditlab.problem.problem import MOST_BASIS_ARMS, Problem
 from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Turn, new_turn
 
-_ROUNDS, _MOST_ROUNDS = (
-    200,
-    5000,
-)  # the latter for a wrapper that waits longer with its first update
+_ROUNDS = 200, 1000, 5000  # of a trial: the first of these in which an update comes
 _TOGETHER = 3  # so many updates in a row must be mispaired, as one alone may be made up on purpose
 _LAG = 2
 _sound: set[str] = set()  # the fingerprints of trials that found nothing
@@ -57,8 +54,8 @@ class _Change(NamedTuple):
 
 
 class _Play:
-    def __init__(self, change: _Change) -> None:
-        self.change, self.t = change, 0
+    def __init__(self, change: _Change, n_arms: int) -> None:
+        self.change, self.n_arms, self.t = change, n_arms, 0
         self.updates: dict[Place, _Update] = {}
         self.arms: dict[int, int] = {}
         self.asked: set[tuple[int, int]] = set()  # a policy and a round
@@ -69,6 +66,7 @@ class _StandIn:
 
     def __init__(self, real: Any, number: int, play: _Play) -> None:
         self.__real, self.__number, self.__play = real, number, play
+        self._n_arms = play.n_arms
 
     def select(self, turn: Turn) -> int:
         play = self.__play
@@ -98,7 +96,27 @@ class _StandIn:
     skip = shifted = report = start_afresh = restore = is_outdated = _ignore
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("decide", "learn") and _is_agent(self.__real):
+            raise NotImplementedError  # these name their own round, so the trial may end
         return getattr(self.__real, name)
+
+
+class _AgentStandIn(_StandIn):
+    """An agent pairs each reward with its latest `select`."""
+
+    def select(self, features: Any = None, **named: Any) -> int:  # type: ignore[override]
+        given = np.asarray(next((x for x in (features, *named.values()) if x is not None), 1.0))
+        actions = given if given.ndim == 2 else np.zeros((self._n_arms, 0))
+        self.turn = Turn(0, len(actions), actions, given, 1.0, Random(np.uint64(0), Counter()))
+        self.arm = super().select(self.turn)
+        return self.arm
+
+    def update(self, reward: float = 0.0, *, loss: float = 0.0) -> None:  # type: ignore[override]
+        super().update(self.turn, self.arm, reward - loss)
+
+
+def _is_agent(value: Any) -> bool:
+    return is_built_in(type(value)) and hasattr(type(value), "decide")
 
 
 class _Trial:
@@ -112,7 +130,7 @@ class _Trial:
         basis = problem.kind == "arms" and problem.n_arms <= MOST_BASIS_ARMS
         self._fixed = np.eye(problem.n_arms) if basis else np.zeros((problem.n_arms, 0))
         self._dealt: dict[tuple[int, bool], tuple[Any, Any, float]] = {}
-        for rounds in (_ROUNDS, _MOST_ROUNDS):
+        for rounds in _ROUNDS:
             self.first = self._play(_Change(), min(rounds, problem.horizon or rounds))
             if self.first.updates:
                 break
@@ -128,9 +146,12 @@ class _Trial:
         return self._dealt[t, other]
 
     def _play(self, change: _Change, rounds: int) -> _Play:
-        play = _Play(change)
+        play = _Play(change, self._problem.n_arms)
         parts = [*self._inner, *(x for x in walk(self._wrapper) if isinstance(x, Initial))]
-        stand_ins = {id(part): _StandIn(part, k, play) for k, part in enumerate(parts)}
+        stand_ins = {
+            id(part): (_AgentStandIn if _is_agent(part) else _StandIn)(part, k, play)
+            for k, part in enumerate(parts)
+        }
         wrapper, waiting = copy.deepcopy(self._wrapper, stand_ins), []
 
         def play_round(t: int) -> None:
@@ -197,7 +218,9 @@ def _plays(value: Any) -> bool:
     if state_class(type(value)):
         return hasattr(value, "select") and hasattr(value, "update")
     methods = [inspect.getattr_static(type(value), name, None) for name in ("select", "update")]
-    return all(map(inspect.isfunction, methods)) and not is_built_in(type(value))
+    return all(map(inspect.isfunction, methods)) and (
+        _is_agent(value) or not is_built_in(type(value))
+    )
 
 
 def _parts(wrapper: Any) -> list[Any]:
@@ -206,7 +229,7 @@ def _parts(wrapper: Any) -> list[Any]:
     return [part for _, part in Reach(wrapper, through_code=False)]
 
 
-def _wrappers(first: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
+def _wrappers(first: Any, late: bool) -> Iterator[tuple[Any, list[Any], list[Any]]]:
     """Each kind of user's wrapper, the policies just inside it, and its doubtful functions."""
     roots = [first, *(part.value for part in walk(first) if isinstance(part, PythonObject))]
     own = [x for root in roots for x in _parts(root) if _plays(x) and not is_built_in(type(x))]
@@ -218,7 +241,9 @@ def _wrappers(first: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
         classes = [type(part) for part in _parts(wrapper) if id(part) not in others]
         code = [x for _, x in Reach(classes) if inspect.isfunction(x) and not is_built_in(x)]
         updating = [function for function in code if "update" in function.__code__.co_names]
-        doubtful = [function for function in updating if not passes_on(function, "update")]
+        size = 1 if any(map(_is_agent, inner)) else 3
+        is_evident = size == 3 or not late  # an agent's `update` is for its latest `select`
+        doubtful = [f for f in updating if not (is_evident and passes_on(f, "update", size))]
         yield wrapper, [one for one in inner if id(one) not in deeper], doubtful
 
 
@@ -231,7 +256,7 @@ def check_pairing(
         known = getattr(inner, "reads_features", getattr(inner, "sees", sees) != "arms")
         return bool(known) and problem.kind != "arms" and not one_scene
 
-    for wrapper, inner, doubtful in _wrappers(first):
+    for wrapper, inner, doubtful in _wrappers(first, late):
         if not doubtful:
             continue
         key = t = None

@@ -59,12 +59,10 @@ def first_states(
     *,
     code_of: Any = (),
     one_scene: bool = False,
-    late: bool = False,
 ) -> Starts:
     """Checked, private first states: one for all replicates, or one each if `start` draws.
 
-    `code_of` is as for `kept`. `one_scene` tells that the features never change, and `late` that
-    feedback may be late.
+    `code_of` is as for `kept`. `one_scene` tells that the features never change.
     """
 
     def start() -> Any:
@@ -76,5 +74,5 @@ def first_states(
 
     states = started(policy, start, ("policy", seed), replicates)
     if holds_users_code(policy):
-        check_pairing(states[0], problem, policy.sees, one_scene=one_scene, late=late)
+        check_pairing(states[0], problem, policy.sees, one_scene=one_scene)
     return states

@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import random
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
@@ -25,7 +26,7 @@ def _has_state(value: Any) -> bool:
     return issubclass(type(value), random.Random | np.random.RandomState | np.random.BitGenerator)
 
 
-def generators_in(reach: Reach) -> dict[Tag, Any]:
+def generators_in(reach: Iterable[tuple[str, Any]]) -> dict[Tag, Any]:
     """By name, all but the two global ones, which `seeded` looks after."""
     skipped = {id(NUMPYS), id(PYTHONS), id(np.random.get_bit_generator())}
     found, counts = {}, collections.Counter[str]()

@@ -155,6 +155,8 @@ def test_plain_python_left_behind_by_a_sweep_holds_up_no_later_run():
 
 
 class Rejecting(bl.noise.Noise):
+    bound = 0.0
+
     def draw(self, random):
         while random.uniform() < 2:
             pass

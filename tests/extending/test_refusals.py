@@ -1,5 +1,6 @@
 """What a run refuses of users' code, since it would give a wrong result."""
 
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
@@ -158,6 +159,32 @@ def test_an_agent_refuses_too():
         late(LinUCB(), True).agent(dim=2)
 
 
+def test_a_wrapper_that_fails_only_under_a_delay_is_refused_once_there_is_one():
+    with pytest.raises(bl.KernelError, match="another round's action"):
+        bl.Simulation(ARMS, Remembers(inner=Plain())).set_delay(2)
+    agent = starting(lambda _: Remembers(inner=Plain()), takes_late_feedback=True).agent(n_arms=3)
+    agent.update(1.0, decision=agent.decide())
+    first, _ = agent.decide(), agent.decide()
+    with pytest.raises(bl.KernelError, match="another round's action"):
+        agent.update(1.0, decision=first)
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+def test_a_wrapper_around_an_agent_is_tried_too(lag):
+    class Around(Plain):
+        def select(self, turn):
+            return self.agent.select()
+
+        def update(self, turn, arm, reward):
+            self.rewards.append(reward)
+            self.agent.update(self.rewards[-1 - lag])
+
+    agent = starting(lambda _: Plain()).agent(n_arms=3)
+    refused = pytest.raises(bl.KernelError, match="another round's action")
+    with refused if lag else contextlib.nullcontext():
+        assert bl.Simulation(ARMS, Around(agent=agent, rewards=[0.0])).t == 0
+
+
 @bl.state
 class Two(NamedTuple):
     table: np.ndarray
@@ -194,7 +221,7 @@ def test_a_counter_refuses_a_fraction():
             return 0
 
         def update(self, turn, arm, reward):
-            self.total.value += 1.0 if turn.t < 3 else reward
+            self.total.value += 1.0 if turn.t < 3 else 0.5
 
     with pytest.raises(bl.KernelError, match=r"(?s)round 3: a bl.Counter holds.*total.value \+="):
         bl.run(ARMS, starting(lambda _: Totals(bl.Counter())), 5)

@@ -184,6 +184,23 @@ def test_an_agent_follows_its_seed():
     assert arms(first) == arms(second) != arms(other)
 
 
+@pytest.mark.parametrize("seed", [None, 0])
+def test_an_agent_that_a_policy_holds_follows_the_runs_seed(seed):
+    class Inner(bl.Policy):
+        def start(self, problem):
+            return drawing("np.random")
+
+    def held():
+        return Drawing(
+            lambda held: held["deep"][0].select() / 999, Inner().agent(n_arms=999, seed=seed)
+        )
+
+    first, sim = numbers(simulation({"it": held()})), simulation({"it": held()})
+    sim.step(9)
+    np.testing.assert_array_equal(numbers(sim.fork()), first)
+    assert len(set(map(tuple, first))) == 3
+
+
 def test_the_copies_of_an_agent_without_a_seed_draw_apart():
     class Mine(bl.Policy):
         def start(self, problem):
