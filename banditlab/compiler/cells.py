@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_getattr, lower_setattr, models, register_model
 
-_NO_FRACTIONS = "a bl.Counter holds whole numbers: use a bl.Scalar, or write int(x)"
+NO_FRACTIONS = "a bl.Counter holds whole numbers: use a bl.Scalar, or write int(x)"
 
 
 class Scalar:
@@ -39,7 +38,7 @@ class Counter:
     @value.setter
     def value(self, value: int) -> None:
         if value % 1:
-            raise ValueError(_NO_FRACTIONS)
+            raise ValueError(NO_FRACTIONS)
         self.array[()] = value
 
 
@@ -74,12 +73,7 @@ def _get(context: Any, builder: Any, cell: CellType, pointer: Any) -> Any:
 
 def _set(context: Any, builder: Any, assignment: Any, args: Any) -> None:
     cell, given = assignment.args
-    number = context.cast(builder, args[1], given, cell.number)
-    if cell.number == types.int64 and isinstance(given, types.Float):
-        kept = context.cast(builder, number, cell.number, given)
-        with cgutils.if_unlikely(builder, builder.fcmp_unordered("!=", kept, args[1])):
-            context.call_conv.return_user_exc(builder, ValueError, (_NO_FRACTIONS,))
-    builder.store(number, args[0])
+    builder.store(context.cast(builder, args[1], given, cell.number), args[0])
 
 
 infer_getattr(_CellAttributes)

@@ -8,6 +8,7 @@ from numba.core import ir
 
 from banditlab.compiler.arrays.emitter import Emitter
 from banditlab.compiler.arrays.rules import compiled
+from banditlab.compiler.cells import NO_FRACTIONS
 
 
 @compiled
@@ -92,10 +93,13 @@ def guard(lowerer: Any, statement: Any) -> None:
     value = getattr(statement, "value", None)
     if isinstance(value, ir.Expr) and value.op == "call":
         _check_arm(lowerer, value)
-    if isinstance(statement, ir.SetAttr):  # of a `Counter`, which can't take NaN
+    if isinstance(statement, ir.SetAttr):  # of a `Counter`, which takes neither NaN nor a fraction
         number = getattr(lowerer.typeof(statement.target.name), "number", None)
         kind = lowerer.typeof(statement.value.name)
-        if number and isinstance(kind, types.Float):
-            Emitter(lowerer.context, lowerer.builder).cast(
-                lowerer.loadvar(statement.value.name), kind, number
+        if number == types.int64 and isinstance(kind, types.Float):
+            code, given = (
+                Emitter(lowerer.context, lowerer.builder),
+                lowerer.loadvar(statement.value.name),
             )
+            kept = code.cast(code.cast(given, kind, number), number, kind)
+            code.require(code.builder.fcmp_ordered("==", kept, given), NO_FRACTIONS)
