@@ -42,9 +42,9 @@ def agent_problem(
     )
     if bounds is None:
         return dataclasses.replace(problem, scale=scale_of_sample())
-    bounds = checks.interval("bounds", bounds)
-    scale = scale_of_bounds(*bounds, (law and coarse(law.norm_bound)) or 1.0)
-    return dataclasses.replace(problem, bounds=bounds, scale=scale)
+    low, high = checks.interval("bounds", bounds)
+    scale = scale_of_bounds(low, high, (law and coarse(law.norm_bound)) or 1.0)
+    return dataclasses.replace(problem, bounds=(low, high), scale=scale)
 
 
 def feedback(reward: Any, loss: Any) -> float:
