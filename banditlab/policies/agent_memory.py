@@ -165,7 +165,8 @@ def saved_room(arena: Arena, saved: dict[str, Any]) -> int:
 def copy_into_more_room(old: Arena, new: Arena) -> None:
     memory = read_memory(old)
     for name, array in named_arrays(new.layout.states):
-        new.view(array)[(0, *map(slice, memory[name].shape))] = memory[name]
+        corner: Any = (0, *map(slice, memory[name].shape))
+        new.view(array)[corner] = memory[name]
     new.restore_objects(old.snapshot().objects)
 
 
