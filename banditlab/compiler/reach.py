@@ -28,9 +28,13 @@ def names_in(code: CodeType) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=4096)
 def attributes_in(code: CodeType) -> frozenset[str]:
-    """The attributes that some code reads, and its texts, which `getattr` may take."""
-    steps = dis.get_instructions(code)
+    """The attributes that some code reads, and its texts, which `getattr` may take.
+
+    An `import` counts as "__import__".
+    """
+    steps = list(dis.get_instructions(code))
     read = {x.argval for x in steps if x.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")}
+    read |= {"__import__" for step in steps if step.opname == "IMPORT_NAME"}
     inner = (attributes_in(one) for one in code.co_consts if isinstance(one, CodeType))
     return frozenset(read).union((x for x in code.co_consts if isinstance(x, str)), *inner)
 

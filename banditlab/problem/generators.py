@@ -4,17 +4,26 @@ import collections
 import hashlib
 import random
 from collections.abc import Iterable
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.reach import Reach
+from banditlab.compiler.reach import Reach, attributes_in, is_users, names_in
 from banditlab.compiler.twisters import AT_THE_END, BYTES, numpys_words, spare_normal
 
 Tag = tuple[Any, ...]  # of whole numbers and texts; it names one stream
 NUMPYS: Any = np.random.rand.__self__  # type: ignore[attr-defined]
 PYTHONS: Any = random.random.__self__  # type: ignore[attr-defined]
+# The packages that draw nothing, and the names by which code may get at one that does.
+_CALM = tuple(
+    f"{package}."
+    for package in """abc banditlab bisect builtins collections copy dataclasses enum functools
+    heapq itertools math numbers numpy operator scipy.linalg scipy.special types
+    typing""".split()  # noqa: SIM905
+)
+_ESCAPES = frozenset(["random", "matlib", "__import__", "eval", "exec", "globals"])
+_DATA = int | float | str | np.ndarray | np.generic | list | tuple | dict
 
 
 def bits_of(tag: Tag) -> bytes:
@@ -86,23 +95,41 @@ class _State:
         return (repr(self.parts[0]), self.spawned) == (repr(other.parts[0]), other.spawned)
 
 
+def _is_calm(value: Any) -> bool:
+    """Whether this object, apart from all that it reaches, is sure not to draw."""
+    if type(value) is FunctionType and is_users(value):
+        return _ESCAPES.isdisjoint({*names_in(value.__code__), *attributes_in(value.__code__)})
+    owner = value if issubclass(type(value), type | FunctionType | ModuleType) else type(value)
+    if isinstance(owner, type) and is_users(owner):
+        return True
+    name = str(owner.__name__ if isinstance(owner, ModuleType) else owner.__module__).lstrip("_")
+    return f"{name}.".startswith(_CALM) and not name.startswith("numpy.random")
+
+
 class OuterGenerators:
     """Those that some code reaches, but that no copy of it takes along, such as a module's."""
 
     def __init__(self, code: Any, copy: Any = None) -> None:
         """`copy` is a deep copy of `code`. Without one, all that `code` holds counts too."""
-        reach = Reach(code)
-        self.by_name = generators_in(reach)
+        reached = list(reach := Reach(code))
+        self.by_name = generators_in(reached)
         if copy is not None and self.by_name:
             both = set(map(id, generators_in(Reach(copy)).values()))
             self.by_name = {k: one for k, one in self.by_name.items() if id(one) in both}
-        ways = (FunctionType, np.random.Generator)
-        self._bound = [
-            (scope, name, value)
-            for scope, name in reach.bindings
-            if issubclass(type(value := scope.get(name)), ways) or _has_state(value)
-        ]
+        bound = {(id(x), name): (x, name, x[name]) for x, name in reach.bindings if name in x}
+        values = [value for _, _, value in bound.values()]
+        libraries = [x for x in values if issubclass(type(x), ModuleType) and not is_users(x)]
+        # False where the code evidently draws nothing, and so needs no time spent on seeding.
+        self.may_draw = not all(map(_is_calm, [*libraries, *(value for _, value in reached)]))
+        self._bound = [one for one in bound.values() if not issubclass(type(one[2]), _DATA)]
+        self._scopes = list({id(x): (x, len(x)) for x, _ in reach.bindings}.values())
 
     def is_current(self) -> bool:
-        """False once a cell has bound one of their names anew."""
-        return all(scope.get(name) is value for scope, name, value in self._bound)
+        """False once a cell has added a global, or bound one anew that the code reads."""
+        for scope, size in self._scopes:
+            if len(scope) != size:
+                return False
+        for scope, name, value in self._bound:  # noqa: SIM110 (this is quicker, and in each round)
+            if scope.get(name) is not value:
+                return False
+        return True

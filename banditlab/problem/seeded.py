@@ -114,6 +114,8 @@ def seeded(
     tag: Tag, outer: OuterGenerators, function: Callable[..., T], *arguments: Any
 ) -> tuple[T, bool]:
     """`function(*arguments)` on the random numbers of this tag, and whether it drew any."""
+    if not outer.may_draw:
+        return function(*arguments), False
     if _calls:
         _await_turn()
     with _lock:

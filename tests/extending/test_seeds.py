@@ -1,6 +1,8 @@
 """Plain Python that draws random numbers without its turn."""
 
 import copy
+import functools
+import math
 import pickle
 import random
 import threading
@@ -106,10 +108,51 @@ def test_the_global_generators_are_uniform_and_independent_past_one_state():
     def draws():
         return np.random.rand(700), [random.random() for _ in range(700)]
 
-    table = np.array([seeded(("test", k), OuterGenerators(None), draws)[0] for k in range(60)])
+    table = np.array([seeded(("test", k), OuterGenerators(draws), draws)[0] for k in range(60)])
     assert stats.kstest(table.ravel(), "uniform").pvalue > 1e-4
     for first, second in ((table[:, 0], table[:, 1]), (table[1:], table[:-1])):
         assert stats.pearsonr(first.ravel(), second.ravel()).pvalue > 1e-4
+
+
+def imports_it():
+    from scipy.stats import norm
+
+    return norm.rvs()
+
+
+def calm():
+    return np.linalg.norm(np.ones(3)) + math.pi
+
+
+@pytest.mark.parametrize(
+    ("code", "may_draw"),
+    [
+        (calm, False),
+        (lambda: [calm() for _ in range(2)], False),
+        (bl.policies.Restart(bl.policies.UCB()), False),
+        (imports_it, True),
+        (lambda: stats.norm.rvs(), True),
+        (lambda choose=np.random.choice: choose(3), True),
+        (lambda choose=random.random: choose(), True),
+        (lambda module=random: module.choice([1]), True),
+        (lambda name="rand": getattr(getattr(np, "random"), name)(), True),  # noqa: B009
+        (functools.partial(np.random.default_rng), True),
+        ({"law": [stats.norm]}, True),
+    ],
+)
+def test_only_code_that_evidently_draws_nothing_is_spared_the_seeding(code, may_draw):
+    assert OuterGenerators(code).may_draw == may_draw
+
+
+def test_a_helper_that_is_defined_anew_is_seeded_too(monkeypatch):
+    def played():
+        sim = simulation({"it": Drawing(lambda held: calm() % 1, None)})
+        sim.step(5)
+        with monkeypatch.context() as patch:
+            patch.setitem(globals(), "calm", from_a_helper)
+            return numbers(sim)
+
+    np.testing.assert_array_equal(played(), played())
 
 
 class Mixed:
