@@ -276,6 +276,14 @@ def test_the_script_is_shown_as_text_and_says_when_it_is_out_of_date():
     assert "has changed" in text_of(tab)
 
 
+def test_a_slider_starts_at_the_value_that_an_unset_parameter_takes():
+    lab = bl.Lab(bl.Simulation(bl.envs.MultiArmed([100, 120], noise=20.0), bl.policies.UCB()))
+    slider = find(open_tab(lab, "Policies"), ipw.SelectionSlider)
+    assert (slider.value, lab.sim.policies["UCB"].alpha) == ("800", None)
+    slider.value = "1000"
+    assert [policy.alpha for policy in lab.sim.policies.values()] == [1000]
+
+
 def test_every_notch_of_every_slider_is_a_value_that_the_policy_accepts():
     for policy in (*linear().policies.values(), *contextual().policies.values()):
         for path in policy_editing.numeric_parameters(policy):

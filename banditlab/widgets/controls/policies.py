@@ -7,7 +7,8 @@ from collections import defaultdict
 import ipywidgets as ipw
 
 from banditlab.engine.timeline import RunTimeline
-from banditlab.policies.policy import Policy
+from banditlab.policies.policy import Policy, seen_by
+from banditlab.policies.unset import filled
 from banditlab.problem.description import parameter
 from banditlab.simulation.simulation import set_timeline, timeline_of
 from banditlab.widgets import policy_editing
@@ -90,6 +91,8 @@ class Policies(Control):
             self._tuned, self._slider.options = None, [""]
             return
         path = paths[self._parameter.index]
+        if parameter(policy, path).value is None:  # show what it takes from the problem, if it does
+            policy = filled(policy, seen_by(policy, timeline_of(self.sim).settings.problem))
         value = parameter(policy, path).value
         self._held[origin, path] |= {value} - {None}
         if self._tuned != (label, path) or value not in self._notches:
