@@ -33,7 +33,7 @@ _FORMS = {
     "np.f(x, v) | np.f(x, 0.3)": "nanpercentile nanquantile percentile quantile",
     "np.f(q)": "arange diag_indices eye identity ones tri tril_indices triu_indices zeros",
     "np.f(v, w, q)": "geomspace linspace logspace",
-    "np.f(v) | np.f(k) | np.f(300 + q)": """bool float32 float64 int8 int16 int32 int64 uint8 uint16
+    "np.f(v) | np.f(int(k)) | np.f(n[0] + 300)": """bool float32 float64 int8 int16 int32 int64 uint8 uint16
         uint32 uint64""",
     "np.linalg.f(A)": "cond det eigvalsh inv matrix_rank norm pinv qr slogdet svd cholesky",
     "np.linalg.f(A + A.T)": "eig eigvals",
@@ -60,6 +60,7 @@ _LINES = """
     np.array: np.array((k, q)) | np.array([v], dtype=np.int64)
     np.array: np.array([2 * i for i in x]) | np.array([[i * j for i in range(3)] for j in range(2)])
     np.asarray: r = np.asarray(y); r[k] = 1; np.asarray([v, w])
+    np.asarray: r = np.asarray(y); r += 1; np.log(y, np.asarray(y)); [i for i in y]
     np.broadcast_to: np.broadcast_to(x, (2, q))
     np.clip: np.clip(x, v, w) | np.clip(n, 0, 1) | x.clip(0.1, None) | np.clip(v, 0, 1)
     ndarray.clip: n.clip(k, q)

@@ -17,7 +17,7 @@ from banditlab.compiler.arrays.pipeline import jit
 # The errors of compiled code where Python goes on, each of which the manual lists.
 REFUSALS = re.compile(
     "doesn't fit|can't become an|integer division by zero|negative integer|negative shift"
-    "|NaN has no place|out of bounds for u?int|but usually|no finite real value"
+    "|NaN has no place|out of bounds for u?int|got None|but usually|no finite real value"
 )
 kept = []
 

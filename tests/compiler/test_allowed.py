@@ -1,17 +1,20 @@
 """All that compiled code may use gives NumPy's answer or an error, and leaks nothing."""
 
 import itertools
+import re
 
 import numba
 import numpy as np
 import pytest
 
 from banditlab.compiler.arrays import allowed
+from banditlab.compiler.arrays.rules import RULES
+from banditlab.compiler.arrays.shortcuts import SHORTCUTS
 from tests.compiler.allowed_cases import CASES
-from tests.compiler.comparison import differences
+from tests.compiler.comparison import differences, outcome, plain_function
 
 LINES = list(dict.fromkeys(line for _, line in CASES))
-GROUP = 40
+GROUP, PARTS = 40, 14
 NAN, INF = np.nan, np.inf
 VECTORS = [
     [0.3, 0.1, 0.8],
@@ -42,6 +45,10 @@ INTEGERS = [
 
 
 def arguments(real, whole, vector, other, indices, numbers, integers):
+    if whole != np.int64:  # arguments count as NumPy's numbers, which shows beside small dtypes
+        integers = map(np.int64, integers)
+    numbers = [*map(np.float64, numbers), *integers]
+
     def make():
         with np.errstate(all="ignore"):
             x, y = (np.array(one, float) for one in (vector, other))
@@ -61,7 +68,7 @@ def arguments(real, whole, vector, other, indices, numbers, integers):
                 "A": A.astype(real),
                 "n": np.array(indices, int).astype(whole),
                 "m": np.array(indices, int) > 0,
-                **dict(zip("vwkq", [*map(np.float64, numbers), *integers], strict=True)),
+                **dict(zip("vwkq", numbers, strict=True)),
             }
 
     return make
@@ -93,6 +100,23 @@ def check(lines, real=np.float64, whole=np.int64):
     assert not found, "\n".join(f"{line}: {what}" for line, what in found.items())
 
 
+def has_an_answer(line, real, whole):
+    """Not where NumPy refuses these dtypes, or gives float16: compiling is refused there."""
+    given = arguments(real, whole, *VECTORS[:2], INDICES[0], NUMBERS[0], (1, 3))()
+    result = outcome(plain_function(given, [line]), 0, *given.values())
+    return not isinstance(result, Exception) and "float16" not in repr(result)
+
+
+def with_small_dtypes(real, whole):
+    """The lines that read arrays, but for those that NumPy itself makes whatever the dtypes."""
+    ours = {allowed.BY_NUMPY.get(one) for one in (*RULES, *SHORTCUTS)}
+    passed_on = set(allowed.BY_NUMPY.values()) - ours - {*allowed._NUMBAS}
+    lines = dict.fromkeys(
+        line for name, line in CASES if name not in passed_on and name[:4] != "list"
+    )
+    return [x for x in lines if re.search(r"\b[xyAn]\b", x) and has_an_answer(x, real, whole)]
+
+
 def test_every_allowed_name_has_a_comparison():
     assert allowed.names() - {"keep"} == {name for name, _ in CASES}
 
@@ -105,3 +129,10 @@ def test_a_sample_of_the_allowed():
 @pytest.mark.parametrize("start", range(0, len(LINES), GROUP))
 def test_all_that_is_allowed(start):
     check(LINES[start : start + GROUP])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("part", range(PARTS))
+def test_small_dtypes(part):
+    dtypes = np.float32, np.uint8
+    check(with_small_dtypes(*dtypes)[part::PARTS], *dtypes)

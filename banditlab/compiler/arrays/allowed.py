@@ -205,6 +205,7 @@ def term_for(function: Any, args: Sequence[Term], keywords: Mapping[str, Term]) 
     if not all(term.kind.is_precise() for term in (*args, *keywords.values())):
         return None
     name = BY_NUMPY[function].replace("ndarray.", "np.ndarray.")
-    term = by_numpy(lambda given: f"{name}({', '.join(given)})", args, keywords)
+    whole = "int(" if name.startswith("math.") else "np.int64("  # some take only Python's
+    term = by_numpy(lambda x: f"{name}({', '.join(x).replace('np.int64(', whole)})", args, keywords)
     shortcut = function in SHORTCUTS and attempt(SHORTCUTS[function], args, keywords)
     return with_shortcut(term, *shortcut) if shortcut else term

@@ -107,17 +107,23 @@ def on_entries(ufunc: np.ufunc, dtypes: Sequence[Any]) -> tuple[Any, Callable[..
             )
         if ufunc in (np.left_shift, np.right_shift):
             return _shifted(code, ufunc, output, *entries)
-        result = emit(code.context, code.builder, signature, entries)
-        if ufunc is np.floor_divide and output.kind == "f":  # Numba lets an infinity through
-            builder, (x, y) = code.builder, entries
-            is_lost = builder.and_(
-                builder.fcmp_unordered("uno", builder.fsub(x, x), x),
-                builder.fcmp_ordered("!=", y, y.type(0)),
-            )
-            return builder.select(is_lost, x.type(np.nan), result)
-        return result
+        if ufunc is np.floor_divide and output.kind == "f":
+            return _floor_quotient(code, *entries)
+        return emit(code.context, code.builder, signature, entries)
 
     return signature, formula
+
+
+def _floor_quotient(code: Emitter, x: Any, y: Any) -> Any:
+    """x // y from the exact remainder, as Python has it. Numba's differs at infinities."""
+    builder, zero = code.builder, x.type(0)
+    rest = builder.frem(x, y)
+    signs_differ = builder.xor(*(builder.fcmp_ordered("<", one, zero) for one in (rest, y)))
+    down = builder.and_(builder.fcmp_ordered("!=", rest, zero), signs_differ)
+    near = builder.fsub(builder.fdiv(builder.fsub(x, rest), y), builder.uitofp(down, x.type))
+    rint = builder.module.declare_intrinsic("llvm.rint", [x.type])
+    by_zero = builder.fcmp_ordered("==", y, zero)
+    return builder.select(by_zero, builder.fdiv(x, y), builder.call(rint, [near]))
 
 
 def _shifted(code: Emitter, ufunc: np.ufunc, dtype: Any, x: Any, count: Any) -> Any:

@@ -159,7 +159,7 @@ def _flattened(values: Sequence[Any]) -> list[Any]:
 @functools.cache
 def _result_type(text: str, kinds: tuple[Any, ...]) -> tuple[Any, Any]:
     failures = []
-    for length, number in itertools.product((2, 1, 3, 4), (1, 0, 2)):
+    for length, number in itertools.product((3, 2, 1, 4), (1, 0, 2)):
         samples = [_sample(kind, length, number) for kind in kinds]
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

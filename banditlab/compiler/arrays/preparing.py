@@ -19,12 +19,23 @@ class _Use(ir.Print):  # type: ignore[misc]
     """A stand-in statement that only reads a variable."""
 
 
+def _written(statement: Any) -> list[Any]:
+    """Variables that must count as read, for a statement that may write to an array to stay."""
+    if isinstance(statement, ir.SetItem):
+        return [statement.target]
+    value = statement.value if isinstance(statement, ir.Assign) else None
+    if not isinstance(value, ir.Expr):
+        return []
+    may_have_out = value.op == "call" and len(value.args) + len(value.kws) > 1
+    return [statement.target] if may_have_out or value.op == "inplace_binop" else []
+
+
 def _add_uses(function: Any) -> None:
     for block in function.blocks.values():
         for one, following in list(zip(block.body, block.body[1:], strict=False)):
-            if isinstance(one, ir.SetItem) and not isinstance(following, _Use):
+            if _written(one) and not isinstance(following, _Use):
                 place = next(k for k, other in enumerate(block.body) if other is following)
-                block.body.insert(place, _Use([one.target], None, one.loc))
+                block.body.insert(place, _Use(_written(one), None, one.loc))
 
 
 @contextlib.contextmanager
