@@ -14,6 +14,7 @@ from numba.core import cgutils
 INDEX = ir.IntType(64)
 ZERO, ONE = INDEX(0), INDEX(1)
 _STACK_BYTES = 2048  # a larger temporary goes on the heap
+_MEMINFO = types.MemInfoPointer(types.voidptr)
 _BROADCAST = "operands could not be broadcast together: their shapes differ"
 
 
@@ -109,7 +110,8 @@ class Emitter:
 
     def require(self, holds: Any, message: str | None, error: type[Exception] = ValueError) -> None:
         with cgutils.if_unlikely(self.builder, self.builder.not_(holds)):
-            self.release()
+            for array in self.temporaries:
+                self.context.nrt.decref(self.builder, _MEMINFO, array.meminfo)
             self.context.call_conv.return_user_exc(
                 self.builder, error, (message,) if message else ()
             )
@@ -313,9 +315,7 @@ class Emitter:
             with cgutils.if_unlikely(
                 self.builder, cgutils.is_not_null(self.builder, array.meminfo)
             ):
-                self.context.nrt.decref(
-                    self.builder, types.MemInfoPointer(types.voidptr), array.meminfo
-                )
+                self.context.nrt.decref(self.builder, _MEMINFO, array.meminfo)
 
     def fill(self, array: Stored, value: Value, *, lanes: bool = False) -> None:
         """Write a value of the same shape, which doesn't read what has been written."""
