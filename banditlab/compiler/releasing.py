@@ -41,12 +41,12 @@ class ReleasingLower(lowering.Lower):  # type: ignore[misc]
         builder, first = self.builder, self.builder.block
         handler = getattr(builder, "_in_try_block", None)
         if handler and self._held & self._deleted and not isinstance(statement, ir.Del):
-            vars(builder)["_in_try_block"] = {"target": self._way_to(handler["target"])}
+            builder.__dict__["_in_try_block"] = {"target": self._way_to(handler["target"])}
         known = len(self.function.blocks)
         self.guard(statement)
         super().lower_inst(statement)
         if handler:
-            vars(builder)["_in_try_block"] = handler
+            builder.__dict__["_in_try_block"] = handler
         for block in [first, *self.function.blocks[known:]]:
             if isinstance(block.terminator, llvm.Ret):
                 self._divert(block)

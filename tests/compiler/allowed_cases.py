@@ -33,7 +33,8 @@ _FORMS = {
     "np.f(x, v) | np.f(x, 0.3)": "nanpercentile nanquantile percentile quantile",
     "np.f(q)": "arange diag_indices eye identity ones tri tril_indices triu_indices zeros",
     "np.f(v, w, q)": "geomspace linspace logspace",
-    "np.f(v) | np.f(int(k)) | np.f(n[0] + 300)": """bool float32 float64 int8 int16 int32 int64 uint8 uint16
+    "np.f(v) | np.f(int(k)) | np.f(n[0] + 300)": """bool float32 float64 int8 int16 int32 int64
+        uint8 uint16
         uint32 uint64""",
     "np.linalg.f(A)": "cond det eigvalsh inv matrix_rank norm pinv qr slogdet svd cholesky",
     "np.linalg.f(A + A.T)": "eig eigvals",

@@ -150,6 +150,14 @@ def test_a_users_njit_helper_is_held_to_numpy():
     np.testing.assert_array_equal(played("poke(self.x, 0)", HELPERS), [np.nan, 2])
 
 
+def test_an_error_that_python_would_not_raise_quotes_its_line():
+    def cubed(t):
+        return t * t * t
+
+    with pytest.raises(OverflowError, match=r"64 bits.*\n    return t \* t \* t"):
+        jit(cubed)(10**7)
+
+
 @bl.kernel
 def factor(A, x):
     return np.linalg.cholesky(A * 2) @ (x + 1)

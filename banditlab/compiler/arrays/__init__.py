@@ -1,6 +1,6 @@
-"""Users' array operators and common NumPy calls, compiled straight to loops.
+"""The compiler for users' code, which gives Python's and NumPy's answers or refuses.
 
-Numba's own versions take seconds each to compile, and allocate at every step. Here a rule for each
-function (`rules.py`) looks at the types of a call, and either gives the code for it or leaves the
-call to Numba. `pipeline.py` applies the rules.
+`allowed.py` lists what that code may use, and says who makes each call. Operators and common NumPy
+calls have rules (`rules.py`) that compile straight to loops, since Numba's own versions take
+seconds each to compile and allocate at every step. `pipeline.py` ties the steps together.
 """

@@ -18,7 +18,7 @@ from numba import types
 from banditlab.compiler.arrays import creation, factorisations, indexing, products, reductions
 from banditlab.compiler.arrays.emitter import Term
 from banditlab.compiler.arrays.in_numpy import by_numpy
-from banditlab.compiler.arrays.rules import DTYPES, PYTHON, USUAL, apply_rule, attempt, rule
+from banditlab.compiler.arrays.rules import DTYPES, PYTHON, SETS, USUAL, apply_rule, attempt, rule
 from banditlab.compiler.arrays.shortcuts import SHORTCUTS, with_shortcut
 
 _RULE_MODULES = creation, factorisations, indexing, products, reductions  # importing enters them
@@ -83,7 +83,7 @@ ATTRIBUTES: dict[str, tuple[Any, str]] = {
         "append clear copy count extend index insert pop remove reverse sort",
     ),
     "dict": (types.DictType, "clear copy get items keys pop setdefault values"),
-    "set": (types.Set | types.SetType, "add discard"),
+    "set": (SETS, "add discard"),
 }
 
 _BASIC_INDEX = types.Integer | types.SliceType | types.EllipsisType | types.NoneType
@@ -107,13 +107,13 @@ def _without_arrays(*kinds: Any) -> bool:
 def _without_numbers(*kinds: Any) -> bool:
     """For operators on lists, tuples and text."""
     numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in kinds)
-    are_sets = any(isinstance(kind, types.Set | types.SetType) for kind in kinds)
+    are_sets = any(isinstance(kind, SETS) for kind in kinds)
     return _without_arrays(*kinds) and not numbers and not are_sets
 
 
 def _in_order(*kinds: Any) -> bool:
     """A set's order is not Python's."""
-    return not any(isinstance(kind, types.Set | types.SetType) for kind in kinds)
+    return not any(isinstance(kind, SETS) for kind in kinds)
 
 
 def _basic_index(owner: Any, index: Any) -> bool:

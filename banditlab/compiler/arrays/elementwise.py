@@ -102,7 +102,7 @@ def on_entries(ufunc: np.ufunc, dtypes: Sequence[Any]) -> tuple[Any, Callable[..
 
     def formula(code: Emitter, *entries: Any) -> Any:
         if ufunc is np.power and output.kind == "i":  # Numba would round the fraction to 0
-            code.require(
+            code.insist(
                 code.builder.icmp_signed(">=", entries[1], entries[1].type(0)), _NEGATIVE_POWER
             )
         if ufunc in (np.left_shift, np.right_shift):

@@ -68,8 +68,8 @@ def number(dtype: Any, value: Any) -> Value:
 class Emitter:
     """Writes the code of one statement."""
 
-    def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
+    def __init__(self, context: Any, builder: Any, line: str = "") -> None:
+        self.context, self.builder, self._line = context, builder, line
         self.temporaries: list[Stored] = []
         self._values: dict[Term, Any] = {}
         self._may_stretch = True
@@ -99,7 +99,7 @@ class Emitter:
                 ),
             )
             fits = builder.and_(low, builder.fcmp_ordered("<", x, x.type(dtype.maxval + 1)))
-            self.require(fits, f"NaN, an infinity or a number this large can't become an {dtype}")
+            self.insist(fits, f"NaN, an infinity or a number this large can't become an {dtype}")
         return self.context.cast(self.builder, x, own, dtype)
 
     def equal(self, a: Any, b: Any) -> Any:
@@ -115,6 +115,10 @@ class Emitter:
             self.context.call_conv.return_user_exc(
                 self.builder, error, (message,) if message else ()
             )
+
+    def insist(self, holds: Any, message: str, error: type[Exception] = ValueError) -> None:
+        """Like `require`, where Python may go on, so that a second try can't find the line."""
+        self.require(holds, f"{message}\n    {self._line}".rstrip(), error)
 
     def variable(self, initial: Any) -> Any:
         pointer = cgutils.alloca_once(self.builder, initial.type)

@@ -26,7 +26,7 @@ def _has_items(values: Any) -> bool:
     return len(values) > 0
 
 
-def _lookup(lowerer: Any, statement: Any) -> tuple[Any, Any, str, list[Any]] | None:
+def _lookup(lowerer: Any, statement: Any) -> tuple[Any, Any, str, list[Any]]:
     """The type and the variable of what a statement searches, its action, and the arguments."""
     if isinstance(statement, ir.DelItem):
         return lowerer.typeof(statement.target.name), statement.target, "pop", [statement.index]
@@ -39,16 +39,18 @@ def _lookup(lowerer: Any, statement: Any) -> tuple[Any, Any, str, list[Any]] | N
         key = getattr(callee, "typing_key", None)
         name = key[-1] if isinstance(key, tuple) else str(key).rpartition(".")[2]
         return getattr(callee, "this", None), value.func, name, value.args
-    return None
+    return None, None, "", []
 
 
 def _check_lookup(lowerer: Any, statement: Any) -> None:
     """Numba raises these errors too, but then never frees the list or the dict."""
-    kind, variable, action, args = _lookup(lowerer, statement) or (None, None, "", [])
+    kind, variable, action, args = _lookup(lowerer, statement)
     if len(args) > 1 or not isinstance(kind, types.List | types.ListType | types.DictType):
         return
     if not all(args) or any(isinstance(lowerer.typeof(x.name), types.SliceType) for x in args):
         return
+    test: Any
+    error: type[Exception]
     if isinstance(kind, types.DictType) and action in ("getitem", "pop"):
         test, error, message = _holds, KeyError, "the dict has no such key"
     elif action in ("index", "remove"):

@@ -61,7 +61,7 @@ def _conformed(value: Any, form: Any) -> Any:
         )
     if ndim is None:
         return array.astype(dtype).item()
-    return np.require(array, dtype, "CW") if is_dense else array
+    return np.require(array, dtype, ["C", "W"]) if is_dense else array
 
 
 @np.errstate(all="ignore")

@@ -344,7 +344,7 @@ def _fill_diagonal(a: Term, val: Term) -> Term | None:
 
 
 WRITERS.add(operator.setitem)
-for _name, _one in ARITHMETIC.items():
-    enter_in_place(_name, functools.partial(_in_place, _one))
+for _name in ARITHMETIC:
+    enter_in_place(_name, functools.partial(_in_place, ARITHMETIC[_name]))
 for _one in UFUNCS:
     rule(_one)(functools.partial(_ufunc, _one))

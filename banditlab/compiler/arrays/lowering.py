@@ -1,5 +1,6 @@
 """Turning a user's function into LLVM code: Numba's way, but for the expressions of the rules."""
 
+import linecache
 from typing import Any
 
 from numba import types
@@ -49,7 +50,8 @@ class _Lower(ReleasingLower):
         if expression.op != OPERATION:
             return super().lower_expr(kind, expression)
         term = expression.build(self)
-        result = _result(Emitter(self.context, self.builder), term.alone or term)
+        line = linecache.getline(self.loc.filename, self.loc.line).partition("#")[0].strip()
+        result = _result(Emitter(self.context, self.builder, line), term.alone or term)
         return self.context.cast(self.builder, result, term.kind, kind)
 
     def guard(self, statement: Any) -> None:

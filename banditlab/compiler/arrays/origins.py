@@ -187,7 +187,7 @@ class Origins:
         changed = False
         for block in self._function.blocks.values():
             for statement in list(block.body):
-                value = getattr(statement, "value", None)
+                value: Any = getattr(statement, "value", None)
                 for weak, other in (
                     list(self._weak_operands(value)) if isinstance(value, ir.Expr) else ()
                 ):

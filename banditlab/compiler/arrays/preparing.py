@@ -1,6 +1,7 @@
 """Changes to a user's function before its types are known."""
 
 import contextlib
+import dis
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -93,7 +94,10 @@ def check_assignments(function: Any) -> None:
     """Give each variable that may be read before it is assigned a flag, and test that."""
     blocks = function.blocks
     first, doubtful = blocks[min(blocks)], _read_before_assigned(blocks)
-    for name in sorted(name for name in doubtful if not name.startswith("$")):
+    # From Python 3.12 on, a comprehension puts aside its variable's value, even if there is none.
+    steps = dis.get_instructions(function.func_id.code)
+    aside = {step.argval for step in steps if step.opname == "LOAD_FAST_AND_CLEAR"}
+    for name in sorted(x for x in doubtful if x[0] != "$" and x.partition(".")[0] not in aside):
         flag = first.scope.redefine(f"{name}_is_assigned", first.loc)
         for block in blocks.values():
             for one in list(block.body):

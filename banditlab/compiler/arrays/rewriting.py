@@ -18,7 +18,7 @@ from banditlab.compiler.arrays.elementwise import ARITHMETIC, cast
 from banditlab.compiler.arrays.emitter import Emitter, Term
 from banditlab.compiler.arrays.lowering import OPERATION
 from banditlab.compiler.arrays.origins import Origins
-from banditlab.compiler.arrays.rules import PYTHON, RULES, WRITERS, dtype_of, items
+from banditlab.compiler.arrays.rules import PYTHON, RULES, SETS, WRITERS, dtype_of, items
 from banditlab.compiler.arrays.scalars import fitted
 from banditlab.compiler.arrays.statements import (
     refuse_rebinding,
@@ -156,15 +156,14 @@ class Rewriter:
 
     def _vet(self, statement: Any, call: _Call | None) -> None:
         """Raise unless Numba may compile this statement."""
-        value, kinds = getattr(statement, "value", None), self._kinds
+        value: Any = getattr(statement, "value", None)
+        kinds = self._kinds
         operation = (
             value.op if isinstance(statement, ir.Assign) and isinstance(value, ir.Expr) else None
         )
         if operation == "getattr":
             vetting.check_attribute(kinds[value.value.name], value.attr)
-        elif operation in ("getiter", "exhaust_iter") and isinstance(
-            kinds[value.value.name], types.Set | types.SetType
-        ):
+        elif operation in ("getiter", "exhaust_iter") and isinstance(kinds[value.value.name], SETS):
             raise errors.TypingError("A set has another order in compiled code: use sorted(…).")
         elif operation == "build_map":
             for pair in value.items:
@@ -206,7 +205,7 @@ class Rewriter:
                 vetting.check_type(self._kinds[statement.target.name])
             if call and call.args:
                 self._origins.check_booleans(call.function, call.args)
-            if not (tree := call and self._tree(call, waiting)):
+            if not (tree := self._tree(call, waiting) if call else None):
                 self._vet(statement, call)
         except errors.TypingError as error:
             raise errors.TypingError(error.msg, loc=statement.loc) from None
@@ -220,7 +219,7 @@ class Rewriter:
             tree = (
                 self._checked_tree(statement, call, waiting) if id(statement) in self._own else None
             )
-            term = tree and tree.build(None)
+            term = tree.build(None) if tree else None
             if call and tree:
                 merged.update(map(id, tree.statements))
                 statement = block.body[position] = self._replacement(statement, tree, block.scope)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from numba import types
+from numba.core import cgutils, registry
 from numba.extending import register_jitable
 from numba.np import numpy_support
 
@@ -22,6 +23,7 @@ R = TypeVar("R", bound=Callable[..., Any])
 USUAL = (types.float64, types.int64, types.boolean)
 _INTEGERS = (getattr(types, f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 DTYPES = frozenset([*USUAL, types.float32, *_INTEGERS])
+SETS = types.Set | getattr(types, "SetType", types.Set)  # newer releases of Numba have two kinds
 UNKNOWN = object()
 PYTHON = "on Python's numbers"  # with a function, the key of its rule for such operands
 
@@ -44,6 +46,22 @@ def compiled(function: R) -> R:
     options = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
     register_jitable(pipeline_class=InlineOnlyCompiler, **options)(function)
     return function
+
+
+def call_compiled(code: Emitter, function: Any, terms: Sequence[Term]) -> Any:
+    kinds = [types.unliteral(term.kind) for term in terms]
+    return code.call(function, kinds, [term.loaded(code) for term in terms])
+
+
+def returned_type(function: Any, terms: Sequence[Term]) -> Any:
+    typing = registry.cpu_target.typing_context
+    kinds = tuple(types.unliteral(term.kind) for term in terms)
+    return typing.resolve_function_type(function, kinds, {}).return_type
+
+
+def flag(value: bool) -> Term:
+    """A constant to pass to a `compiled` function."""
+    return Term(types.boolean, lambda _: None, lambda _: cgutils.bool_t(value))
 
 
 _signature = functools.cache(inspect.signature)

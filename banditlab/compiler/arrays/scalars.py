@@ -51,15 +51,15 @@ def checked(step: str, code: Emitter, x: Any, y: Any, message: str = _OVERFLOW) 
     result, overflows = cgutils.unpack_tuple(
         code.builder, getattr(code.builder, f"s{step}_with_overflow")(x, y), 2
     )
-    code.require(code.builder.not_(overflows), message, OverflowError)
+    code.insist(code.builder.not_(overflows), message, OverflowError)
     return result
 
 
 def _quotient_and_rest(code: Emitter, x: Any, y: Any) -> tuple[Any, Any]:
     builder = code.builder
-    code.require(builder.not_(code.equal(y, ZERO)), "integer division by zero", ZeroDivisionError)
+    code.insist(builder.not_(code.equal(y, ZERO)), "integer division by zero", ZeroDivisionError)
     overflows = builder.and_(code.equal(x, INDEX(_WHOLE.minval)), code.equal(y, INDEX(-1)))
-    code.require(builder.not_(overflows), _OVERFLOW, OverflowError)
+    code.insist(builder.not_(overflows), _OVERFLOW, OverflowError)
     quotient, rest = builder.sdiv(x, y), builder.srem(x, y)
     signs_differ = builder.icmp_signed("<", builder.xor(rest, y), ZERO)
     down = builder.and_(signs_differ, builder.not_(code.equal(rest, ZERO)))
@@ -72,7 +72,7 @@ def _quotient_and_rest(code: Emitter, x: Any, y: Any) -> tuple[Any, Any]:
 def _power(code: Emitter, x: Any, k: Any) -> Any:
     builder = code.builder
     is_unit = builder.or_(code.equal(x, ONE), code.equal(x, INDEX(-1)))
-    code.require(builder.or_(builder.icmp_signed(">=", k, ZERO), is_unit), _NEGATIVE_POWER)
+    code.insist(builder.or_(builder.icmp_signed(">=", k, ZERO), is_unit), _NEGATIVE_POWER)
     # Only 0, 1 and −1 survive 64 steps, and for them only the parity of the rest counts.
     most, power = builder.add(INDEX(64), builder.and_(k, ONE)), code.variable(ONE)
     with code.loop(builder.select(builder.icmp_unsigned("<", k, most), k, most)):
@@ -82,14 +82,14 @@ def _power(code: Emitter, x: Any, k: Any) -> Any:
 
 def _shift(left: bool, code: Emitter, x: Any, count: Any) -> Any:
     builder = code.builder
-    code.require(builder.icmp_signed(">=", count, ZERO), "negative shift count")
+    code.insist(builder.icmp_signed(">=", count, ZERO), "negative shift count")
     is_short = builder.icmp_signed("<", count, INDEX(64))
     count = builder.select(is_short, count, INDEX(63))
     if not left:
         return builder.ashr(x, count)
     shifted = builder.shl(x, count)
     fits = builder.and_(is_short, code.equal(builder.ashr(shifted, count), x))
-    code.require(builder.or_(fits, code.equal(x, ZERO)), _OVERFLOW, OverflowError)
+    code.insist(builder.or_(fits, code.equal(x, ZERO)), _OVERFLOW, OverflowError)
     return shifted
 
 
@@ -159,7 +159,7 @@ def _in_domain(result: Term, terms: tuple[Term, ...], message: str) -> Term:
                 excused = builder.or_(
                     excused, builder.or_(passed_on, builder.fcmp_unordered("uno", x, x))
                 )
-            code.require(excused, message)
+            code.insist(excused, message)
         return y
 
     return _of(_REAL, formula, result, *terms)
@@ -211,7 +211,7 @@ def fitted(term: Term, dtype: Any, message: str | None = None) -> Term:
         compare = code.builder.icmp_signed if own.signed else code.builder.icmp_unsigned
         low, high = max(own.minval, dtype.minval), min(own.maxval, dtype.maxval)
         fits = code.builder.and_(compare(">=", x, x.type(low)), compare("<=", x, x.type(high)))
-        code.require(fits, message or f"this integer is out of bounds for {dtype}", OverflowError)
+        code.insist(fits, message or f"this integer is out of bounds for {dtype}", OverflowError)
         return x
 
     return cast(term if own == dtype else _of(own, formula, term), dtype)
@@ -270,11 +270,11 @@ def _extreme(beats: np.ufunc, /, *terms: Term) -> Term | None:
 
 
 def _test(ufunc: np.ufunc, x: Term, /) -> Term | None:
-    return mapped(ufunc, cast(x, _REAL)) if is_number(x) else None  # type: ignore[no-any-return]
+    return mapped(ufunc, cast(x, _REAL)) if is_number(x) else None
 
 
 def _in_place(plain: Any, on_arrays: Any, x: Term, y: Term, /) -> Term | None:
-    return RULES[plain](x, y) if is_number(x) else on_arrays(x, y)  # type: ignore[no-any-return]
+    return RULES[plain](x, y) if is_number(x) else on_arrays(x, y)
 
 
 def enter_in_place(name: str, on_arrays: Callable[[Term, Term], Term | None]) -> None:

@@ -10,18 +10,21 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils, registry
+from numba.core import cgutils
 
 from banditlab.compiler.arrays.emitter import Emitter, Term
 from banditlab.compiler.arrays.rules import (
     USUAL,
+    call_compiled,
     compiled,
     dtype_of,
+    flag,
     is_number,
     literal,
     ndim,
-    rule,
+    returned_type,
 )
+from banditlab.compiler.arrays.sorting import has_nan, sorted_order
 
 _LONG = 200  # from about this length on, NumPy sorts faster, its call included
 # By function: given a call's arguments, the compiled function and then its arguments, or nothing.
@@ -29,39 +32,8 @@ SHORTCUTS: dict[Any, Callable[..., Any]] = {}
 
 
 @compiled
-def _order(keys: Any, reverse: bool) -> Any:
-    """The positions of the keys in sorted order, by a stable merge sort."""
-    n = len(keys)
-    order, merged = np.empty(n, np.int64), np.empty(n, np.int64)
-    for k in range(n):
-        order[k] = k
-    width = 1
-    while width < n:
-        for start in range(0, n, 2 * width):
-            middle, stop = min(start + width, n), min(start + 2 * width, n)
-            i, j = start, middle
-            for k in range(start, stop):
-                right = i == middle
-                if not right and j < stop:
-                    a, b = keys[order[i]], keys[order[j]]
-                    right = a < b if reverse else b < a
-                merged[k] = order[j if right else i]
-                i, j = (i, j + 1) if right else (i + 1, j)
-        order, merged, width = merged, order, 2 * width
-    return order
-
-
-@compiled
-def _has_nan(values: Any) -> bool:
-    for value in values:  # noqa: SIM110
-        if value != value:
-            return True
-    return False
-
-
-@compiled
 def _sorted_vector(a: Any) -> Any:
-    if len(a) > _LONG or _has_nan(a):
+    if len(a) > _LONG or has_nan(a):
         return None
     out = np.empty(len(a), a.dtype)
     for k in range(len(a)):
@@ -75,9 +47,9 @@ def _sorted_vector(a: Any) -> Any:
 
 @compiled
 def _argsort(a: Any, stable: bool) -> Any:
-    if len(a) > _LONG or _has_nan(a):
+    if len(a) > _LONG or has_nan(a):
         return None
-    order = _order(a, False)
+    order = sorted_order(a, False)
     for k in range(0 if stable else len(a) - 1):
         if a[order[k]] == a[order[k + 1]]:  # NumPy's order of ties depends on the processor
             return None
@@ -226,12 +198,6 @@ def _is_sequence(term: Term) -> bool:
     return is_list or _is_vector(term, dtypes=USUAL)
 
 
-def _flag(value: bool) -> Term:
-    return Term(
-        types.boolean, lambda _: None, lambda _: cgutils.true_bit if value else cgutils.false_bit
-    )
-
-
 def _of_vector(function: Any) -> Callable[..., Any]:
     return lambda a, /: _is_vector(a) and (function, a)
 
@@ -252,13 +218,13 @@ def _of_level(function: Any) -> Callable[..., Any]:
 
 def _choose_argsort(a: Term, /, *, kind: Term | None = None) -> Any:
     is_known = _is_vector(a) and literal(kind) in (None, "stable", "mergesort")
-    return is_known and (_argsort, a, _flag(literal(kind) is not None))
+    return is_known and (_argsort, a, flag(literal(kind) is not None))
 
 
 def _choose_search(a: Term, v: Term, /, side: Term | None = None) -> Any:
     is_known = _is_vector(a) and is_number(v) and literal(side, "left") in ("left", "right")
     return (
-        is_known and dtype_of(v) in USUAL and (_searchsorted, a, v, _flag(literal(side) == "right"))
+        is_known and dtype_of(v) in USUAL and (_searchsorted, a, v, flag(literal(side) == "right"))
     )
 
 
@@ -300,25 +266,14 @@ SHORTCUTS |= {
 }
 
 
-def _call(code: Emitter, function: Any, terms: Sequence[Term]) -> Any:
-    kinds = [types.unliteral(term.kind) for term in terms]
-    return code.call(function, kinds, [term.loaded(code) for term in terms])
-
-
-def _returned(function: Any, terms: Sequence[Term]) -> Any:
-    typing = registry.cpu_target.typing_context
-    kinds = tuple(types.unliteral(term.kind) for term in terms)
-    return typing.resolve_function_type(function, kinds, {}).return_type
-
-
 def with_shortcut(slow: Term, function: Any, *terms: Term) -> Term:
     """`function(*terms)`, or `slow` where that gives None."""
 
     def emit(code: Emitter) -> Any:
         builder, kind, quick = (
             code.builder,
-            _returned(function, terms),
-            _call(code, function, terms),
+            returned_type(function, terms),
+            call_compiled(code, function, terms),
         )
         if not isinstance(kind, types.Optional):
             return code.context.cast(builder, quick, kind, result_kind)
@@ -340,64 +295,3 @@ def with_shortcut(slow: Term, function: Any, *terms: Term) -> Term:
         matrix = types.float64[:, :]
         result_kind = matrix if function is _pinv else types.Tuple([slow.kind[0], matrix])
     return Term(result_kind, emit, is_opaque=True)
-
-
-# Python's sorting is stable, and Numba's is not.
-
-
-@compiled
-def _sorted_by(values: Any, keys: Any, reverse: bool) -> Any:
-    if _has_nan(keys):
-        return None
-    return [values[k] for k in _order(keys, reverse)]
-
-
-@compiled
-def _sorted(iterable: Any, reverse: bool) -> Any:
-    values = list(iterable)
-    return _sorted_by(values, values, reverse)
-
-
-@compiled
-def _sorted_with_key(iterable: Any, key: Any, reverse: bool) -> Any:
-    values = list(iterable)
-    return _sorted_by(values, [key(value) for value in values], reverse)
-
-
-@compiled
-def _replace(values: Any, others: Any) -> None:
-    for k in range(len(values)):
-        values[k] = others[k]
-
-
-@rule(sorted)
-def _sorted_rule(
-    iterable: Term, /, *, key: Term | None = None, reverse: Term | None = None
-) -> Term | None:
-    def emit(code: Emitter) -> Any:
-        maybe = code.context.make_helper(code.builder, kind, _call(code, function, terms))
-        message = "NaN has no place in a sorted list: np.sort and np.argsort put it last"
-        code.require(cgutils.as_bool_bit(code.builder, maybe.valid), message)
-        return maybe.data
-
-    if isinstance(iterable.kind, types.Set | types.SetType) and key:
-        return None  # ties would come in the set's order
-    keys = [key] if key and key.kind != types.none else []
-    function, terms = (
-        _sorted_with_key if keys else _sorted,
-        [iterable, *keys, reverse or _flag(False)],
-    )
-    kind = _returned(function, terms)
-    return Term(kind.type, emit, is_opaque=True)
-
-
-@rule("list.sort")
-def _sort_rule(values: Term, /, **options: Term) -> Term | None:
-    def emit(code: Emitter) -> None:
-        assert result
-        made = result.emit(code)
-        code.call(_replace, [values.kind, result.kind], [values.loaded(code), made])
-        code.context.nrt.decref(code.builder, result.kind, made)
-
-    result = _sorted_rule(values, **options) if {*options} <= {"key", "reverse"} else None
-    return result and Term(types.none, emit, is_opaque=True)

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import errors, extending, ir
 
 from banditlab.compiler.arrays.allowed import ATTRIBUTES, BY_NUMPY, FUNCTIONS
-from banditlab.compiler.arrays.rules import DTYPES
+from banditlab.compiler.arrays.rules import DTYPES, SETS
 from banditlab.compiler.arrays.statements import constant_in, statements_of
 from banditlab.compiler.internals import UNSEEDED, overloads
 
@@ -129,9 +129,9 @@ def check_items(container: Any, action: str, given: list[Any]) -> None:
     """Raise if Numba would truncate what is put into a list, a set or a dict, or looked up."""
     if isinstance(container, types.DictType):
         pairs = list(zip(given, [container.key_type, container.value_type], strict=False))
-    elif isinstance(container, types.List | types.ListType | types.Set | types.SetType):
+    elif isinstance(container, types.List | types.ListType | SETS):
         are_places = action in ("getitem", "delitem", "pop", "mul", "imul", "add")
-        is_set = isinstance(container, types.Set | types.SetType)
+        is_set = isinstance(container, SETS)
         item = given[-1:] if action in ("setitem", "insert") else given[:1]
         pairs = [(one, container.dtype) for one in item if is_set or not are_places]
     else:
