@@ -52,10 +52,11 @@ class Agent:
         seed: int | None,
         names: agent_inputs.Names = (),
         checked: bool = False,  # for memory that someone else wrote; it stays so in every copy
+        unseeded: bool = False,  # if the seed was drawn: it then only makes `start` repeat itself
     ) -> None:
-        self._seed = None if seed is None else checks.seed(seed)
+        self._unseeded = unseeded or seed is None
         problem = waiting_room.with_room(problem, int(policy.takes_late_feedback))
-        self._compiled = CompiledAgent(policy, problem, checks.seed(self._seed), checked)
+        self._compiled = CompiledAgent(policy, problem, checks.seed(seed), checked)
         self._by_size = {(problem.n_arms, problem.losses): self._compiled}
         self._rows: dict[str, Any] = {}  # what it keeps for each action, shown now or not
         self._keeps_order = waiting_room.keeps_order(self._compiled.state)
@@ -71,13 +72,13 @@ class Agent:
 
     def _become_distinct(self) -> None:
         self._id = secrets.randbits(63)  # tells its decisions from those of its copies
-        if self._seed is None:
+        if self._unseeded:
             self._compiled.leap()
 
     def _take_seed(self, seed: int) -> None:
         """For a run whose plain policy holds this agent: go on with these random numbers."""
-        _, (policy, problem, _, *rest), progress = self.__reduce__()
-        twin = Agent(policy, problem, seed, *rest)
+        _, (policy, problem, _, names, checked, _), progress = self.__reduce__()
+        twin = Agent(policy, problem, seed, names, checked)
         twin.__setstate__(progress)
         vars(self).update(vars(twin))
         self._compiled.rewind_streams()
@@ -361,8 +362,8 @@ class Agent:
                 "pending": decisions.packed(list(self._pending.values())),
                 "rows": dict(self._rows),
             }
-            arguments = self.policy, compiled.problem, self._seed, self._names, compiled.checked
-            return Agent, arguments, (memory, objects, rounds)
+            arguments = self.policy, compiled.problem, compiled.seed, self._names
+            return Agent, (*arguments, compiled.checked, self._unseeded), (memory, objects, rounds)
 
     def __setstate__(self, progress: tuple[Any, ...]) -> None:
         compiled, name = self._compiled, self.policy.name

@@ -23,7 +23,8 @@ _PROBLEM = ("n_arms", "dim", "contexts", "horizon", "bounds")
 
 
 def save_agent(agent: Agent, path: PathLike) -> None:
-    _, (policy, problem, seed, names, checked), (memory, objects, rounds) = agent.__reduce__()
+    _, arguments, (memory, objects, rounds) = agent.__reduce__()
+    policy, problem, seed, names, checked, unseeded = arguments
     if objects:
         raise TypeError(
             f"{policy.name} keeps what it has learnt in a plain Python object, and a file holds "
@@ -31,6 +32,7 @@ def save_agent(agent: Agent, path: PathLike) -> None:
         )
     parts = {name: getattr(problem, name) for name in (*_PROBLEM, "losses", "scale")}
     parts |= {"policy": policy, "seed": seed, "names": names, "memory": memory, "rounds": rounds}
+    parts["unseeded"] = unseeded
     writer = Writer()
     encode = Encoder(writer.keep)
     writer.write(
@@ -58,9 +60,10 @@ def load_agent(reader: Reader, policies: Any, functions: Any) -> Agent:
         problem = agent_inputs.agent_problem(policy, *(saved[name] for name in _PROBLEM))
         problem = dataclasses.replace(problem, losses=checks.flag("losses", saved["losses"]))
         problem = dataclasses.replace(problem, scale=stored_scale(saved.get("scale")))
-        seed = None if saved["seed"] is None else checks.seed(saved["seed"])
+        seed = checks.seed(saved["seed"])
+        unseeded = checks.flag("unseeded", saved.get("unseeded", False))
         names = agent_inputs.as_names(saved["names"])
-    agent = Agent(policy, problem, seed, names, checked=not reader.is_own())
+    agent = Agent(policy, problem, seed, names, checked=not reader.is_own(), unseeded=unseeded)
     with reader.checking(but=Misfit):
         agent.__setstate__((saved["memory"], [], saved["rounds"]))
     return agent

@@ -3,7 +3,9 @@
 import copy
 import os
 import pickle
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 import banditlab as bl
@@ -45,6 +47,29 @@ def test_only_a_seed_makes_copies_go_on_alike(way, seed, futures, tmp_path):
         one.update(0.5, decision=late)
         assert one.published()["mean"][[arm, late.arm]].tolist() == [0.5, 0.5]
     assert len({arms(one) for one in copies}) == futures
+
+
+@bl.state
+class Favourite(NamedTuple):
+    arm: int
+
+    def select(self, turn):
+        return self.arm
+
+    def update(self, turn, arm, reward):
+        pass
+
+
+class DrawsAtTheStart(bl.Policy):
+    def start(self, problem):
+        return Favourite(np.random.randint(problem.n_arms))
+
+
+def test_what_start_drew_stays_in_every_copy(tmp_path):
+    agent = DrawsAtTheStart().agent(n_arms=10_000)
+    agent.save(tmp_path / "agent.npz")
+    loaded = bl.load(tmp_path / "agent.npz", policies=DrawsAtTheStart())
+    assert loaded.select() == copy.copy(agent).select() == agent.select()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

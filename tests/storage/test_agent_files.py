@@ -109,7 +109,7 @@ def test_damaged_memory_is_refused(path, member):
 def test_a_decision_outside_the_arms_is_refused_whatever_the_checksums_say(path):
     agent = bl.policies.UCB().agent(n_arms=2)
     agent.decide()
-    _, (policy, problem, seed, names, _), (memory, _, rounds) = agent.__reduce__()
+    _, (policy, problem, seed, names, *_), (memory, _, rounds) = agent.__reduce__()
     rounds["pending"][0][0, 4] = 2
     parts = {**vars(problem), "policy": policy, "seed": seed, "names": names}
     parts |= {"memory": memory, "rounds": rounds}

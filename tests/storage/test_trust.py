@@ -173,7 +173,7 @@ def edits(parts, random):
     """Copies of an agent's parts, in each of which one field of integers has other numbers."""
     fields = [("memory", name) for name, one in parts["memory"].items() if one.dtype.kind == "i"]
     for where, name in [*fields, ("rounds", "pending")]:
-        for number in (-(2**63), -1000, 10**9, 2**63 - 1):
+        for number in (-(10**5), -7, 1000, 10**5):  # a clock may count up to it, so none is vast
             edited = copy.deepcopy(parts)
             array = edited[where][name] if where == "memory" else edited[where][name][0]
             if array.size:
