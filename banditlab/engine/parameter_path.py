@@ -56,8 +56,9 @@ class ParameterPath:
             total = self.used_before + self.used
             return dataclasses.replace(self, attack=attack, used=0.0, used_before=total)
         assert isinstance(event, Drift | Follow)
-        halts = isinstance(event, Follow) and event.sequence is None
-        return dataclasses.replace(self, motion=None if halts else event, origin=self.theta)
+        return dataclasses.replace(
+            self, motion=event if event.end > event.at else None, origin=self.theta
+        )
 
     @property
     def follows_users_code(self) -> bool:
@@ -66,11 +67,7 @@ class ParameterPath:
         return not (isinstance(sequence, np.ndarray | None) or is_built_in(type(sequence)))
 
     def _motion_end(self) -> float:
-        if isinstance(self.motion, Drift):
-            return self.motion.at + self.motion.rounds
-        if self.motion and isinstance(self.motion.sequence, np.ndarray):
-            return self.motion.at + len(self.motion.sequence)
-        return math.inf
+        return self.motion.end if self.motion else math.inf
 
     def thetas(self, env: Environment, rounds: Iterable[int]) -> Array:
         if self.motion is None or self.origin is None:

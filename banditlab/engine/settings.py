@@ -18,6 +18,7 @@ from banditlab.envs.delays import Delay, arrival_of, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.ruler import Ruler
+from banditlab.policies.caveats import Caveats, caveats
 from banditlab.policies.own_draws import Starts
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
 from banditlab.policies.round_order import counts_rounds
@@ -76,6 +77,10 @@ class Settings:
         """The policy with the values written out that it takes from the problem."""
         policy = self.policies[label]
         return filled(policy, seen_by(policy, self.problem))
+
+    def caveats(self, thetas: Iterable[Array]) -> Caveats:
+        """The policies' assumptions that these parameters break."""
+        return caveats(self.policies, self.problem, map(self.env.extent, thetas))
 
     def require_scale(self, thetas: list[Array]) -> None:
         """Refuse true parameters under which an option that followed the first would do harm.

@@ -11,8 +11,16 @@ from banditlab.envs.adversary import ObliviousAdversary
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.attackers import Suppress
 from banditlab.envs.environment import Environment, lengths
-from banditlab.problem.checks import Count, Natural, non_negative, real_array, shown
+from banditlab.problem.checks import (
+    AssumptionWarning,
+    Count,
+    Natural,
+    non_negative,
+    real_array,
+    shown,
+)
 from banditlab.problem.description import Description
+from banditlab.problem.warn import warn
 
 Parameter = Annotated[Any, real_array]
 _NO_ANGLE = 1e-9
@@ -20,6 +28,11 @@ _NO_ANGLE = 1e-9
 
 class Event(Description):
     at: Natural
+
+    @property
+    def end(self) -> float:
+        """The last round in which it can act, if no later event ends it. It may be inf."""
+        return self.at
 
 
 class Shift(Event):
@@ -38,6 +51,10 @@ class Drift(Event):
     rounds: Count
     theta: Parameter
     path: Literal["line", "arc"] = "line"
+
+    @property
+    def end(self) -> float:
+        return self.at + self.rounds
 
     def thetas(self, env: Environment, origin: Array, rounds: Integers) -> Array:
         target = env.parameter(self.theta)
@@ -98,6 +115,12 @@ class Follow(Event):
 
     sequence: Annotated[Any, _sequence]
 
+    @property
+    def end(self) -> float:
+        if isinstance(self.sequence, np.ndarray):
+            return self.at + len(self.sequence)
+        return self.at if self.sequence is None else math.inf
+
     def thetas(self, env: Environment, origin: Array, rounds: Integers) -> Array:
         if isinstance(self.sequence, np.ndarray):
             path = self.sequence[np.minimum(rounds - self.at, len(self.sequence)) - 1]
@@ -145,6 +168,10 @@ class Corrupt(Event):
             raise ValueError(f"give either theta= or strategy={self.strategy!r}, not both")
 
     @property
+    def end(self) -> float:
+        return math.inf if self.budget else self.at
+
+    @property
     def attacker(self) -> Any:
         """The adaptive attacker; None if the strategy is an oblivious one."""
         if isinstance(self.strategy, str):
@@ -172,3 +199,14 @@ def in_order(events: Any) -> tuple[Event, ...]:
                 f"events must be bl.Shift, bl.Drift, bl.Follow or bl.Corrupt, not {shown(event)}"
             )
     return tuple(sorted(given, key=lambda event: event.at))
+
+
+def warn_of_unreached(events: Iterable[Event], horizon: int | None) -> None:
+    """A run that is cut short is right as far as it goes, so such events are not refused."""
+    if late := [event for event in events if horizon and event.at >= horizon]:
+        others = f", nor will {len(late) - 1:,} more" if len(late) > 1 else ""
+        warn(
+            f"the {type(late[0]).__name__} at {late[0].at:,} will not happen{others}, since the "
+            f"run ends after round {horizon:,}",
+            AssumptionWarning,
+        )

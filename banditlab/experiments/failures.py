@@ -27,11 +27,3 @@ def warn_of_failures(failures: Sequence[Failure], among: str) -> None:
         for point, error in failures[:_SHOWN]:
             lines.append(f"{point_text(point)}: {type(error).__name__}: {error}")
         warn("\n".join(lines), RuntimeWarning)
-
-
-def keep_in(error: BaseException, finished: object) -> None:
-    """Let an error that ends an experiment carry what was finished, as Ctrl-C does."""
-    vars(error)["result"] = finished
-    error.add_note(
-        f"This exception keeps {finished!r} as .result (in a notebook: sys.last_value.result)."
-    )

@@ -1,46 +1,33 @@
 """An experiment in which each replicate has an instance of its own."""
 
 import functools
-import threading
+import itertools
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
 
 from banditlab.compiler.memory import require_memory
-from banditlab.compiler.notice import is_quiet
-from banditlab.engine.driver import in_threads
+from banditlab.compiler.plain_python import JIT_DISABLED
 from banditlab.engine.pipeline import PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import default_grid, thinned
 from banditlab.engine.settings import Settings, checked_settings, cores
-from banditlab.experiments.failures import keep_in
+from banditlab.experiments.batch import Batch
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.single_run import SingleRun, Spares
+from banditlab.policies.caveats import Caveats, warn_of
 from banditlab.problem import checks
-from banditlab.problem.checks import AssumptionWarning, counted, shown
+from banditlab.problem.checks import shown
 from banditlab.problem.description import Description
 from banditlab.problem.generators import OuterGenerators
-from banditlab.problem.seeded import letting_others_draw, seeded
-from banditlab.problem.warn import warn
+from banditlab.problem.progress import ProgressBar, keeping
+from banditlab.problem.seeded import seeded
 from banditlab.results.instances import InstancesResult
 from banditlab.results.result import Result, arms_last
 
 _INSTANCE_TAG = 0x1257A9CE  # keeps these generators apart from any other use of the seed
-_SECONDS_BEFORE_BAR = 2.0
 _RECORDED_ROUNDS = 150  # fewer than in a plain run, as each costs time for every instance
 _WORDS_AN_INSTANCE = 1000  # of its descriptions, beside its curves
-
-
-class InstancesInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `RandomScenario.run`. It holds the first instances, finished, as `result`."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(
-            f"stopped after {counted(result.replicates, 'instance')}, which this exception keeps "
-            "as .result (in a notebook: sys.last_value.result)"
-        )
-        self.result = result
 
 
 class RandomScenario(Description):
@@ -84,8 +71,6 @@ class RandomScenario(Description):
 
         `changes`, such as `horizon=` or `delay=`, replace that argument of every instance.
         """
-        from tqdm.auto import tqdm
-
         if unknown := [name for name in changes if name not in Scenario.__dataclass_fields__]:
             raise TypeError(
                 f"run has no argument {unknown[0]!r}: it takes replicates, seed and the other "
@@ -95,27 +80,12 @@ class RandomScenario(Description):
         assert isinstance(family, RandomScenario)
         replicates = checks.count("replicates", replicates)
         threads = cores() if threads is None else checks.count("threads", threads)
-        silent = not checks.flag("progress", progress) or is_quiet()
+        bar = ProgressBar(replicates, "instances", progress, often_short=True)
         options = {"seed": checks.seed(seed), "record": record, "traces": traces}
         player = InstancePlayer(family, replicates, **options, history=history)
-        bar_options: dict[str, Any] = {
-            "unit": " instances",
-            "leave": False,
-            "delay": _SECONDS_BEFORE_BAR,
-        }
-        try:
-            with tqdm(total=replicates, disable=silent, **bar_options) as bar:
-                result = player.play(lambda: False, threads, bar.update)
-        except KeyboardInterrupt:
-            if finished := player.finished():
-                raise InstancesInterrupted(InstancesResult(finished)) from None
-            raise
-        except Exception as error:
-            if finished := player.finished():
-                keep_in(error, InstancesResult(finished))
-            raise
-        if player.caveats:
-            warn("\n".join(player.caveats.values()), AssumptionWarning)
+        with keeping(player.finished), bar:
+            result = player.play(lambda: False, threads, bar.add)
+        warn_of(player.caveats, told=set())
         return result
 
 
@@ -159,16 +129,13 @@ class InstancePlayer:
         self._family, self._replicates, self._options = family, replicates, options
         self._first: Settings | None = None
         self._with_pulls = True
-        self._drawing = threading.Lock()
-        self._results: list[Result | None] = []
-        self._errors: dict[int, Exception] = {}
-        self._halt = threading.Event()
-        self.caveats: dict[str, str] = {}
+        self._results: dict[int, Result] = {}
+        self.caveats: Caveats = {}
 
-    def finished(self) -> list[Result]:
-        """The results up to the first that is missing."""
-        results = [*self._results, None]
-        return [result for result in results[: results.index(None)] if result]
+    def finished(self) -> Result | None:
+        """The instances up to the first that is missing, if there are any."""
+        done = list(itertools.takewhile(self._results.__contains__, range(self._replicates)))
+        return InstancesResult([self._results[replicate] for replicate in done]) if done else None
 
     def play(
         self,
@@ -176,44 +143,34 @@ class InstancePlayer:
         threads: int,
         on_each: Callable[[], object] = lambda: None,
     ) -> Result:
-        def work(_: int) -> None:
-            spares: Spares = []
-            try:
-                while self._play_next(spares, lambda: stopped() or self._halt.is_set()):
-                    on_each()
-            except BaseException:
-                self._halt.set()
-                raise
+        errors: dict[int, Exception] = {}
+        spares: Spares = []
+        seed = self._options["seed"]
 
-        with letting_others_draw():
-            in_threads(work, min(threads, self._replicates))
-        if self._errors:  # the earliest replicate's, whichever thread met it
-            replicate, seed = min(self._errors), self._options["seed"]
-            self._errors[replicate].add_note(f"This is in instance({replicate}, seed={seed}).")
-            raise self._errors[replicate]
-        if stopped():
-            raise CancelledError
-        return InstancesResult(self.finished())
+        def begin(replicate: int) -> None:
+            scenario = self._family.instance(replicate, seed=seed)
+            run = SingleRun(self._settings(scenario, replicate), scenario.events, spares)
+            self.caveats = run.caveats | self.caveats
+            play = functools.partial(run.play, batch.has_ended, with_pulls=self._with_pulls)
+            if run.runs_python or threads == 1 or JIT_DISABLED:  # a debugger follows one thread
+                take(replicate, play())
+            else:
+                batch.submit(replicate, play)
 
-    def _play_next(self, spares: Spares, stopped: Callable[[], bool]) -> bool:
-        try:
-            with self._drawing:
-                replicate = len(self._results)
-                if replicate == self._replicates or self._errors or stopped():
-                    return False
-                self._results.append(None)
-                scenario = self._family.instance(replicate, seed=self._options["seed"])
-                run = SingleRun(self._settings(scenario, replicate), scenario.events, spares)
-                self.caveats = run.caveats | self.caveats
-                play = functools.partial(run.play, stopped, with_pulls=self._with_pulls)
-                result = play() if run.runs_python else None
-            self._results[replicate] = result or play()
-        except CancelledError:
-            return False
-        except Exception as error:
-            self._errors[replicate] = error
-            return False
-        return True
+        def take(replicate: int, outcome: Result | Exception) -> None:
+            if isinstance(outcome, Exception):
+                errors[replicate] = outcome
+            else:
+                self._results[replicate] = outcome
+                on_each()
+
+        batch = Batch(take, threads=threads, stopped=stopped)
+        until_an_error = itertools.takewhile(lambda _: not errors, range(self._replicates))
+        batch.play(until_an_error, begin, ahead=threads)
+        if errors:  # the earliest replicate's, whichever thread met it
+            errors[min(errors)].add_note(f"This is in instance({min(errors)}, seed={seed}).")
+            raise errors[min(errors)]
+        return InstancesResult([self._results[replicate] for replicate in range(self._replicates)])
 
     def _settings(self, scenario: Scenario, replicate: int) -> Settings:
         own = {"replicates": 1, "threads": 1, "first_replicate": replicate}

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from banditlab.compiler.notice import is_quiet
 from banditlab.compiler.user_code import fingerprint
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import Failure, point_text, warn_of_failures
@@ -18,17 +17,8 @@ from banditlab.experiments.store import PointStore
 from banditlab.experiments.sweep_result import Outcome, ParameterGrid, Place, SweepResult
 from banditlab.problem import checks
 from banditlab.problem.checks import shown
+from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.problem.warn import warn
-
-
-class SweepInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `sweep`. It holds the finished points as `result`."""
-
-    def __init__(self, result: SweepResult) -> None:
-        super().__init__(
-            f"this exception keeps {result!r} as .result (in a notebook: sys.last_value.result)"
-        )
-        self.result = result
 
 
 def sweep(
@@ -53,8 +43,6 @@ def sweep(
     open; by default points run on local threads. A point that fails is reported in a warning and
     in the result's `failures`; if all fail, the first error is raised.
     """
-    from tqdm.auto import tqdm
-
     points = ParameterGrid(grid)
     _check_build(build, points)
     names = (traces,) if isinstance(traces, str) or not isinstance(traces, Iterable) else traces
@@ -68,18 +56,12 @@ def sweep(
         traces=named,
     )
     paired = checks.flag("paired", paired)
-    silent = not checks.flag("progress", progress) or is_quiet()
-    count = len(points.places())
-    with (
-        Evaluator(executor) as evaluator,
-        tqdm(total=count, unit=" points", leave=False, disable=silent, miniters=0) as bar,
-    ):
+    count, evaluator = len(points.places()), Evaluator(executor)
+    with ProgressBar(count, "points", progress) as bar:
         kept = None if store is None else PointStore(store)
         runner = _SweepRunner(build, points, request, paired, kept, bar)
-        try:
+        with keeping(runner.result, after_error=lambda _: runner.outcomes):
             evaluator.play(count, runner.point, runner.take)
-        except KeyboardInterrupt:
-            raise SweepInterrupted(runner.result()) from None
 
     result = runner.result()
     if not runner.outcomes:
@@ -120,7 +102,7 @@ class _SweepRunner:
         request: Request,
         paired: bool,
         store: PointStore | None,
-        bar: Any,
+        bar: ProgressBar,
     ) -> None:
         self._build, self._grid, self._request, self._paired = build, grid, request, paired
         self._store, self._bar, self._places = store, bar, grid.places()
@@ -161,7 +143,7 @@ class _SweepRunner:
         place = self._places[index]
         if isinstance(played, Exception):
             self.failures[place] = Failure(self._grid.point(place), played)
-            self._bar.update()
+            self._bar.add()
             return
         self._finish(place, point := self._pending.pop(place), played)
         if self._store and point.key:
@@ -187,7 +169,7 @@ class _SweepRunner:
         self.outcomes[place] = Outcome(
             point.labels, regret, hindsight_regret, point.seed, result, played.common_error
         )
-        self._bar.update()
+        self._bar.add()
 
     def result(self) -> SweepResult:
         return SweepResult(self._grid, self.outcomes, self.failures, self._request.seed)

@@ -2,16 +2,14 @@
 
 import functools
 import itertools
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditlab.compiler.decorators import Array
-from banditlab.compiler.notice import is_quiet
 from banditlab.experiments.evaluator import Evaluator, derived_seed
-from banditlab.experiments.failures import keep_in, warn_of_failures
+from banditlab.experiments.failures import warn_of_failures
 from banditlab.experiments.job import Played, Request
 from banditlab.experiments.random_scenario import (
     AnyScenario,
@@ -24,20 +22,11 @@ from banditlab.experiments.scenario import Scenario, values_played
 from banditlab.experiments.search_space import SearchSpace, stages
 from banditlab.experiments.tuned import AS_DRAWN, Trial, Tuned, best_of
 from banditlab.problem import checks
-from banditlab.problem.checks import AssumptionWarning, shown
+from banditlab.problem.checks import shown
+from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import RegretKind, checked_kind
 
 _TRIALS_TOGETHER = 8  # in one run, where they share the work of drawing each round
-
-
-class TuningInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `tune`. It holds the finished trials, and the best of them, as `result`."""
-
-    def __init__(self, result: Tuned) -> None:
-        super().__init__(
-            f"this exception keeps {result!r} as .result (in a notebook: sys.last_value.result)"
-        )
-        self.result = result
 
 
 def tune(
@@ -60,8 +49,6 @@ def tune(
     A trial that fails, there or before, is reported in a warning and in `.failures`, and the best
     of the others is chosen.
     """
-    from tqdm.auto import tqdm
-
     scenario, seed = checked_scenario("scenario", scenario), checks.seed(seed)
     trials, shows = checks.count("trials", trials), checks.flag("progress", progress)
     kinds = (checked_kind(kind),)
@@ -72,23 +59,12 @@ def tune(
         "progress": shows,
     }
     tuner = _Tuner(scenario, parameters, request, _TRIALS_TOGETHER if executor is None else 1)
-    total, silent = trials * len(parameters), not shows or is_quiet()
-    try:
-        with (
-            Evaluator(executor) as evaluator,
-            tqdm(total=total, unit=" trials", leave=False, disable=silent) as bar,
-        ):
+    evaluator = Evaluator(executor)
+    with keeping(lambda: tuner.outcome(report), after_error=lambda tuned: tuned.best):
+        with ProgressBar(trials * len(parameters), "trials", shows) as bar:
             tuner.search(trials, evaluator, bar)
-            with warnings.catch_warnings():  # what a discarded trial breaks is no news
-                warnings.simplefilter("ignore", AssumptionWarning)
-                evaluator.warn("trials")
-            tuned = tuner.reported(report, evaluator)
-    except KeyboardInterrupt:
-        raise TuningInterrupted(tuner.outcome(report)) from None
-    except Exception as error:
-        if (finished := tuner.outcome(report)).best:
-            keep_in(error, finished)
-        raise
+        evaluator.warn("trials", assumptions=False)
+        tuned = tuner.reported(report, evaluator)
     warn_of_failures(tuned.failures, f"{len(tuned.to_frame())} trials")
     return tuned
 
@@ -136,7 +112,7 @@ class _Tuner:
         }
         self._trials: dict[str, list[Trial]] = {label: [] for label in parameters}
 
-    def search(self, trials: int, evaluator: Evaluator, bar: Any) -> None:
+    def search(self, trials: int, evaluator: Evaluator, bar: ProgressBar) -> None:
         """Half of the trials cover each space evenly, and the rest close in on its best."""
         candidates = self._as_given()
         for count, reach in stages(trials):
@@ -179,7 +155,7 @@ class _Tuner:
             candidates.append(_Tuning(label, values, None))
         return candidates
 
-    def _play(self, candidates: list[_Tuning], evaluator: Evaluator, bar: Any) -> None:
+    def _play(self, candidates: list[_Tuning], evaluator: Evaluator, bar: ProgressBar) -> None:
         trials: dict[int, Trial] = {}
         suspects: list[range] = []
 
@@ -198,7 +174,7 @@ class _Tuner:
                     trials[k] = _failed(values, point, played)
                 else:
                     trials[k] = Trial(values, played.finals[0, row], point, played.common_error)
-            bar.update(len(group))
+            bar.add(len(group))
 
         numbers = range(len(candidates))
         groups = [numbers[k : k + self._together] for k in numbers[:: self._together]]

@@ -3,12 +3,11 @@
 import dataclasses
 import math
 
+from banditlab.policies.caveats import caveats, warn_of
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.unset import Limits
-from banditlab.problem.checks import AssumptionWarning
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import scale_of_sample
-from banditlab.problem.warn import warn
 
 
 class AgentCaveats:
@@ -41,8 +40,5 @@ class AgentCaveats:
     def _widen(self, low: float, high: float, longest: float) -> None:
         seen = (low, high) if low <= high else (math.nan, math.nan)
         extent = Extent(*seen, math.nan, longest or math.nan, math.nan)
-        for topic, text in self._policy.caveats(self._problem, extent).items():
-            if topic not in self._told:
-                warn(f"{self._policy.name}: {text}.", AssumptionWarning)
-                self._told.add(topic)
+        warn_of(caveats({self._policy.name: self._policy}, self._problem, [extent]), self._told)
         self.low, self.high, self.longest = low, high, longest

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from banditlab.compiler.decorators import Array, Integers
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Drift, Event
+from banditlab.envs.events import Corrupt
+from banditlab.envs.spans import Span
 from banditlab.figures import canvas, curves, plane
 from banditlab.problem.checks import Range, choice
 from banditlab.results.kinds import CURVES, KINDS, NAMES, RegretKind
@@ -34,7 +35,7 @@ class Plotted(Protocol):
     @property
     def env(self) -> Environment: ...
     @property
-    def events(self) -> tuple[Event, ...]: ...
+    def spans(self) -> list[Span]: ...
     @property
     def labels(self) -> list[str]: ...
     @property
@@ -180,35 +181,20 @@ def _detections(result: Plotted, labels: list[str]) -> dict[str, Integers]:
 def _marks(result: Plotted, instances: Sequence[Plotted]) -> list[curves.Mark]:
     """The events to mark: of random instances, only those that all have at the same rounds."""
     first, *others = (
-        [curves.Mark(type(event).__name__.lower(), event.at, end) for event, end in _spans(one)]
+        [
+            curves.Mark(type(event).__name__.lower(), event.at, int(end))
+            for event, end, _ in one.spans
+        ]
         for one in ([result] if result.has("events") else instances)
     )
     common = set(first).intersection(*others)
     return [mark for mark in first if mark in common]
 
 
-def _spans(result: Plotted) -> list[tuple[Event, int]]:
-    """The events that have happened, each with the round at which it stopped acting."""
-    events = [event for event in result.events if event.at < result.t]
-    spent = np.sum([values.sum(axis=0) for values in result.corruption.values()], axis=0)
-    spending = result.rounds[np.diff(spent, prepend=0) > 0]
-    spans, next_start = [], {True: result.t, False: result.t}  # by whether the event corrupts
-    for event in reversed(events):
-        corrupts = isinstance(event, Corrupt)
-        end, limit = event.at, next_start[corrupts]
-        if corrupts:
-            end = int(spending[spending <= limit].max(initial=event.at))
-        elif isinstance(event, Drift):
-            end = min(event.at + event.rounds, limit)
-        spans.append((event, end))
-        next_start[corrupts] = event.at
-    return spans[::-1]
-
-
 def _stops(result: Plotted) -> list[int]:
     """Where the plane marks the estimates: before θ moves, along a drift, and at the end."""
     rounds = [result.t]
-    for event, end in _spans(result):
+    for event, end, _ in result.spans:
         if not isinstance(event, Corrupt):
             rounds += np.linspace(event.at, end, 4).tolist()
     latest_first = np.unique(np.searchsorted(result.rounds, rounds, side="right") - 1)[::-1]

@@ -11,6 +11,7 @@ from banditlab._version import __version__
 from banditlab.compiler.decorators import Array, Integers
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Event
+from banditlab.envs.spans import Span, played_spans
 from banditlab.figures import latex
 from banditlab.policies.policy import Policy
 from banditlab.problem.atomic_write import PathLike
@@ -128,6 +129,12 @@ class Result:
     def instances(self) -> tuple["Result", ...]:
         """The parts that each have one `env`, `events` and `theta`: here, only itself."""
         return (self,)
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each `event` that has happened, with the `end` of its work as `rounds` show it."""
+        spent = np.sum([values.sum(axis=0) for values in self.corruption.values()], axis=0)
+        return played_spans(self.events, self.rounds, spent)
 
     def has(self, name: str) -> bool:
         """Whether a member such as "pulls", "hindsight_regret" or "theta" can be read."""

@@ -27,7 +27,7 @@ from banditlab.policies.starting import first_states
 from banditlab.problem import checks
 from banditlab.simulation.check_propensity import understated_arm
 from banditlab.simulation.loading import load
-from banditlab.simulation.simulation import Simulation, timeline_of
+from banditlab.simulation.simulation import Simulation
 
 _SHORT = 60  # rounds of the runs that are compared
 _LONG, _LONG_IN_PYTHON, _LONG_SECONDS = 20_000, 200, 5.0
@@ -153,7 +153,7 @@ class _PolicyCheck:
     def check_finite(self, seconds: float | None) -> int:
         """Returns the rounds played. What is infinite from the outset is a marker, not overflow."""
         sim = self.played(replicates=1, history=False)
-        compiled_run = timeline_of(sim).compiled_run
+        compiled_run = sim.timeline.compiled_run
         state = compiled_run.pipelines[self.policy.name].state
 
         def fields_with(test: Any) -> set[str]:

@@ -16,7 +16,7 @@ from banditlab.results.result import Result
 from banditlab.simulation import snapshot, supplied_code
 from banditlab.simulation.agent_files import load_agent
 from banditlab.simulation.saving import MAX_ROUNDS, total_rounds
-from banditlab.simulation.simulation import Simulation, set_first_events, timeline_of
+from banditlab.simulation.simulation import Simulation
 from banditlab.simulation.stored_run import StoredRun, played_again
 from banditlab.storage.archive import MAX_BYTES, BadFile, Reader, opened
 from banditlab.storage.codec import decode
@@ -27,7 +27,7 @@ class _ReadOnlySimulation(Simulation):
 
     def __init__(self, stored: Any, first_events: tuple[Event, ...]) -> None:
         self._adopt(stored, set())
-        self._first_events = first_events
+        self.first_events = first_events
 
 
 def _options(reader: Reader, result: Result) -> tuple[dict[str, Any], tuple[Event, ...]]:
@@ -52,15 +52,15 @@ def _restored(sim: Simulation, reader: Reader) -> bool:
             return False
         if document["version"] != __version__ or not reader.is_own():
             return False
-        if document["state_tag"] != snapshot.tag(timeline_of(sim), document):
+        if document["state_tag"] != snapshot.tag(sim.timeline, document):
             return False
         read = functools.partial(decode, fetch=reader.fetch)
-        snapshot.restore(timeline_of(sim), document["state"], read)
+        snapshot.restore(sim.timeline, document["state"], read)
     return True
 
 
 def _replayed(sim: Simulation, saved: Result, first_events: tuple[Event, ...], asked: bool) -> Any:
-    timeline = played_again(timeline_of(sim), saved, asked=asked)
+    timeline = played_again(sim.timeline, saved, asked=asked)
     return _ReadOnlySimulation(timeline, first_events) if isinstance(timeline, StoredRun) else sim
 
 
@@ -143,7 +143,7 @@ def load(
             return _ReadOnlySimulation(stored, first_events)
 
         sim = Simulation(env, policies, events=events, threads=threads, **options)
-        set_first_events(sim, first_events)
+        sim.first_events = first_events
         if replay or not _restored(sim, reader):
             return _replayed(sim, result, first_events, asked=replay)
         return sim

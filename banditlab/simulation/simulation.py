@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from banditlab.compiler.decorators import Array
-from banditlab.engine.caveats import warn_of_caveats, warn_of_unreached
 from banditlab.engine.preview import Decision, checked_contexts, preview
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.envs.delays import Delay, checked_delay
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, in_order
+from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, in_order, warn_of_unreached
+from banditlab.policies.caveats import warn_of
 from banditlab.policies.policy import Policy
 from banditlab.problem import checks
 from banditlab.problem.warn import warn
@@ -67,10 +67,10 @@ class Simulation:
             traces=traces,
             history=history,
         )
-        self._first_events = in_order(events)
-        self._adopt(RunTimeline(settings, self._first_events), set())
+        self.first_events = in_order(events)  # to which `reset` returns
+        self._adopt(RunTimeline(settings, self.first_events), set())
         self._review(self._timeline.schedule.visited())
-        warn_of_unreached(self._first_events, settings.horizon)
+        warn_of_unreached(self.first_events, settings.horizon)
 
     def _adopt(self, timeline: RunTimeline, told: set[str]) -> None:
         self._timeline, self._told = timeline, told
@@ -78,28 +78,42 @@ class Simulation:
         self._lock = threading.RLock()
 
     @property
+    def timeline(self) -> RunTimeline:
+        """The engine's side of it, for the lab and the searches. `set_policy` replaces it."""
+        return self._timeline
+
+    @timeline.setter
+    def timeline(self, timeline: RunTimeline) -> None:
+        self._change(lambda: setattr(self, "_timeline", timeline))
+
+    @property
+    def settings(self) -> Settings:
+        """All that is fixed for the whole run."""
+        return self._timeline.settings
+
+    @property
     def env(self) -> Environment:
-        return self._timeline.settings.env
+        return self.settings.env
 
     @property
     def policies(self) -> dict[str, Policy]:
-        return dict(self._timeline.settings.policies)
+        return dict(self.settings.policies)
 
     @property
     def replicates(self) -> int:
-        return self._timeline.settings.replicates
+        return self.settings.replicates
 
     @property
     def seed(self) -> int:
-        return self._timeline.settings.seed
+        return self.settings.seed
 
     @property
     def horizon(self) -> int | None:
-        return self._timeline.settings.horizon
+        return self.settings.horizon
 
     @property
     def delay(self) -> int | Delay:
-        return self._timeline.settings.delay
+        return self.settings.delay
 
     @property
     def t(self) -> int:
@@ -187,7 +201,7 @@ class Simulation:
 
     def reset(self) -> None:
         """Return to round 0, with the events that the simulation was made with."""
-        self._change(lambda: self._timeline.reset(self._first_events))
+        self._change(lambda: self._timeline.reset(self.first_events))
 
     def set_policy(self, label: str, policy: Policy | None) -> None:
         """Add or replace a policy, or drop it with None. The history is played again.
@@ -199,18 +213,18 @@ class Simulation:
         def replace() -> None:
             if policy is None and label not in self.policies:
                 raise ValueError(f"label {label!r} is none of {list(self.policies)}")
-            self._play_again(self._timeline.settings.with_policy(label, policy))
+            self._play_again(self.settings.with_policy(label, policy))
 
         self._change(replace)
 
     def set_delay(self, delay: Any) -> None:
         """Change the delay of the whole run. The history is played again, with the same code."""
         delay = checked_delay("delay", delay)
-        self._change(lambda: self._play_again(self._timeline.settings.varied(delay=delay)))
+        self._change(lambda: self._play_again(self.settings.varied(delay=delay)))
 
     def _play_again(self, settings: Settings) -> None:
         timeline = RunTimeline(settings, self.events)
-        warn_of_caveats(settings, timeline.schedule.visited(), self._told)
+        warn_of(settings.caveats(timeline.schedule.visited()), self._told)
         timeline.seek(self.t)
         self._timeline = timeline
 
@@ -249,7 +263,7 @@ class Simulation:
     def save(self, path: PathLike) -> None:
         """Write the run so far to one file, from which `bl.load` resumes it."""
         with self._lock:
-            save_simulation(self._timeline, self._first_events, path)
+            save_simulation(self._timeline, self.first_events, path)
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener()` after every change. Returns the function that ends this."""
@@ -273,13 +287,13 @@ class Simulation:
                     listener()
 
     def _review(self, visited: list[Array]) -> None:
-        warn_of_caveats(self._timeline.settings, visited, self._told)
+        warn_of(self.settings.caveats(visited), self._told)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             return {
                 "settings": self._timeline.settings,
-                "first_events": self._first_events,
+                "first_events": self.first_events,
                 "events": self._timeline.events,
                 "now": self._timeline.checkpoint(),
                 "origin": origin(self._timeline),
@@ -288,10 +302,10 @@ class Simulation:
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, tuple):  # from 0.1.0, whose memory no longer fits: play it again
-            settings, self._first_events, events, saved, told = state
+            settings, self.first_events, events, saved, told = state
             self._adopt(from_release_0_1(settings, events, saved), told)
             return
-        self._first_events = state["first_events"]
+        self.first_events = state["first_events"]
         parts = (state[name] for name in ("settings", "events", "now", "origin"))
         self._adopt(unpickled(*parts), state["told"])
 
@@ -301,7 +315,7 @@ class Simulation:
             timeline = RunTimeline(self._timeline.settings, self.events)
             timeline.restore(self._timeline.checkpoint())
             timeline.checkpoints = self._timeline.checkpoints
-            set_first_events(twin, self._first_events)
+            twin.first_events = self.first_events
             Simulation._adopt(twin, timeline, set(self._told))
         return twin
 
@@ -314,21 +328,3 @@ class Simulation:
             f"round {self.t:,}, {checks.counted(self.replicates, 'replicate')}, "
             f"{checks.counted(len(self.events), 'event')}>"
         )
-
-
-# For the package's own modules. As members of `Simulation`, users would take them as theirs.
-
-
-def timeline_of(sim: Simulation) -> RunTimeline:
-    """The engine's side of a simulation. `set_policy` replaces it."""
-    return sim._timeline  # noqa: SLF001, RUF100
-
-
-def set_timeline(sim: Simulation, timeline: RunTimeline) -> None:
-    """Give a simulation other settings or events, as the lab's Undo does."""
-    sim._change(lambda: setattr(sim, "_timeline", timeline))  # noqa: SLF001, RUF100
-
-
-def set_first_events(sim: Simulation, events: tuple[Event, ...]) -> None:
-    """Name the events that `reset` goes back to, where it was not made with them."""
-    sim._first_events = events  # noqa: SLF001, RUF100

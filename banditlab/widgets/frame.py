@@ -75,14 +75,8 @@ class Frame:
     @cached_property
     def corrupted_spans(self) -> list[tuple[int, int]]:
         """The first and last round of each corruption, as finely as the rounds drawn allow."""
-        starts = [event.at for event in self.corruptions]
-        spans = []
-        for start, limit in zip(starts, [*starts[1:], self.sim.t], strict=False):
-            rounds, spent = self._spending
-            if self.spent(limit) > self.spent(start):
-                end = rounds[np.argmax(spent >= self.spent(limit))]
-                spans.append((start, min(int(end), limit)))
-        return spans
+        spans = self.result.spans if self.corruptions else ()
+        return [(e.at, int(end)) for e, end, _ in spans if isinstance(e, Corrupt) and end > e.at]
 
     @cached_property
     def _spending(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

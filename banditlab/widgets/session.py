@@ -9,11 +9,10 @@ from typing import Any
 
 import traitlets
 
-from banditlab.engine.caveats import holding_caveats, warn_of_caveats
 from banditlab.envs.events import Corrupt, Event
 from banditlab.experiments.scenario import Scenario
 from banditlab.results.kinds import RegretKind
-from banditlab.simulation.simulation import Simulation, timeline_of
+from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.frame import POINTS, POINTS_IN_MOTION, Frame
 from banditlab.widgets.playback import Playback, scenario_speed
@@ -156,11 +155,7 @@ class LabSession(ActionRunner):
                 self.notices.add(text, "warning")
 
     def _present_caveats(self) -> list[str]:
-        timeline = timeline_of(self.sim)
-        visited = timeline.schedule.visited()
-        return [
-            *holding_caveats(lambda: warn_of_caveats(timeline.settings, visited, set()))[1].values()
-        ]
+        return list(self.sim.settings.caveats(self.sim.timeline.schedule.visited()).values())
 
     def _assign_colors(self) -> None:
         """A policy keeps its colour. One that returns gets its old one, if that is free."""

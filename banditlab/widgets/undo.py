@@ -5,7 +5,7 @@ from typing import NamedTuple
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.envs.events import Event
-from banditlab.simulation.simulation import Simulation, set_timeline, timeline_of
+from banditlab.simulation.simulation import Simulation
 
 _MOST_STEPS = 100
 
@@ -50,11 +50,11 @@ class UndoHistory:
         if not source:  # a second click may arrive before the button is disabled
             return t
         wanted, present = source[-1], self._present()
-        set_timeline(self._sim, RunTimeline(wanted.settings, wanted.events))
+        self._sim.timeline = RunTimeline(wanted.settings, wanted.events)
         source.pop()
         target.append(present._replace(round=None if wanted.round is None else t))
         self._known, self._known_round = self._present(), 0
         return t if wanted.round is None else wanted.round
 
     def _present(self) -> _Version:
-        return _Version(timeline_of(self._sim).settings, self._sim.events)
+        return _Version(self._sim.settings, self._sim.events)

@@ -1,7 +1,7 @@
 """The run as it would have gone without one event, or without the events of one attack."""
 
 from banditlab.envs.events import Event
-from banditlab.simulation.simulation import Simulation, timeline_of
+from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.text import event_name
 
 
@@ -22,12 +22,12 @@ class WhatIf:
     def simulation(self) -> Simulation:
         """The fork, brought to the round that the original has reached."""
         sim, fork = self._sim, self._fork
-        if fork is None or self._forked_from != (sim.events, timeline_of(sim)):
+        if fork is None or self._forked_from != (sim.events, sim.timeline):
             fork = sim.fork()
             fork.rewind(min(sim.t, self.events[0].at))  # so that the rest is played only once
             for event in self.events:
                 fork.remove(event)
-            self._fork, self._forked_from = fork, (sim.events, timeline_of(sim))
+            self._fork, self._forked_from = fork, (sim.events, sim.timeline)
         if fork.t > sim.t:
             fork.rewind(sim.t)
         elif fork.t < sim.t:

@@ -12,7 +12,6 @@ from banditlab.engine import expected_hindsight, nodes
 from banditlab.engine.expected_hindsight import ExpectedComparator, NotedParameter
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.policies import UCB
-from banditlab.simulation.simulation import timeline_of
 from tests.engine.worlds import WORLDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::banditlab.AssumptionWarning")
@@ -36,7 +35,7 @@ def with_error(env, events, T):
         path = path.after(env, [event])
         while path.t < end:
             path = path.advance(env, end - path.t)[1]
-    found = timeline_of(bl.Simulation(env, UCB(), events=events)).comparator()
+    found = bl.Simulation(env, UCB(), events=events).timeline.comparator()
     return found.regrets(np.array([T]), NotedParameter(path.theta, path.variation))[0]
 
 

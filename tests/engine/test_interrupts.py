@@ -69,13 +69,13 @@ def test_long_work_shows_a_progress_bar(monkeypatch):
     import tqdm.auto
 
     updates = []
-    monkeypatch.setattr("banditlab.simulation.run._SECONDS_BEFORE_BAR", 0)
-    monkeypatch.setattr("banditlab.simulation.run.is_quiet", lambda: False)
+    monkeypatch.setattr("banditlab.problem.progress._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr("banditlab.problem.progress.is_quiet", lambda: False)
     monkeypatch.setattr(tqdm.auto.tqdm, "update", lambda bar, n: updates.append(n))
     bl.run(ENV, bl.policies.UCB(), 500, progress=False)
     assert updates == []
     bl.run(ENV, bl.policies.UCB(), 500)
-    assert sum(updates) == 499
+    assert sum(updates) == 500
 
 
 def interrupted(action, point):

@@ -9,7 +9,6 @@ import pytest
 
 import banditlab as bl
 from banditlab.policies.policy import PlainPolicy
-from banditlab.simulation.simulation import timeline_of
 from tests.engine.worlds import WORLDS
 from tests.storage.samples import assert_identical
 from tests.support import arrivals, assert_same
@@ -187,7 +186,7 @@ def test_a_scenario_and_a_sweep_take_a_delay():
 def test_memory_follows_the_delay_and_not_the_horizon():
     def size(delay, horizon):
         sim = bl.Simulation(ENV, Weighted(), delay=delay, horizon=horizon)
-        return timeline_of(sim).compiled_run.arena.memory.nbytes
+        return sim.timeline.compiled_run.arena.memory.nbytes
 
     assert size(100, 10**3) == size(100, 10**12) == size(100, None) < size(1000, None) / 5
     with pytest.raises(MemoryError, match="shorter delay"):

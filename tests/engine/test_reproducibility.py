@@ -10,7 +10,6 @@ from banditlab.engine import timeline
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.engine.readout import read_out
 from banditlab.engine.timeline import RunTimeline
-from banditlab.simulation.simulation import timeline_of
 from tests.engine.worlds import WORLDS
 from tests.support import assert_same
 
@@ -133,7 +132,7 @@ def test_a_run_may_begin_at_any_replicates_random_streams():
     world = WORLDS["fresh actions"]
     sim = bl.Simulation(world.env, bl.policies.EpsilonGreedy(), replicates=5, seed=3, horizon=50)
     sim.step(50)
-    timeline = RunTimeline(timeline_of(sim).settings.varied(replicates=2, first_replicate=3), ())
+    timeline = RunTimeline(sim.settings.varied(replicates=2, first_replicate=3), ())
     timeline.advance(50)
     np.testing.assert_array_equal(
         read_out(timeline).regret["EpsilonGreedy"], sim.result().regret["EpsilonGreedy"][3:]

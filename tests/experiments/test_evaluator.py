@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import banditlab as bl
+from banditlab.experiments.batch import Batch
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 
 
@@ -16,17 +17,24 @@ def scenario(gap=0.2, horizon=300):
 @pytest.mark.parametrize("kind", ["regret", "hindsight_regret"])
 def test_finals_are_those_of_each_scenarios_own_run(kind):
     scenarios = [scenario(gap) for gap in np.linspace(0.05, 0.4, 9)]
-    with Evaluator() as evaluator:
-        finals = evaluator.outcomes(scenarios, replicates=3, seed=5, kind=kind)
+    finals = Evaluator().outcomes(scenarios, replicates=3, seed=5, kind=kind)
     for one, found in zip(scenarios, finals, strict=True):
         assert np.array_equal(found.finals[0], [one.run(replicates=3, seed=5).final("UCB", kind)])
 
 
-def test_another_thread_can_stop_a_batch():
-    stop = threading.Event()
-    threading.Timer(0.05, stop.set).start()
-    with Evaluator(stop=stop) as evaluator, pytest.raises(CancelledError):
-        evaluator.outcomes([scenario(horizon=10**12)], replicates=1, seed=0, kind="regret")
+def test_another_thread_can_stop_a_batch_and_its_work():
+    stop, ended = threading.Event(), threading.Event()
+    batch = Batch(lambda index, outcome: None, threads=1, stopped=stop.is_set)
+
+    def work():
+        stop.set()
+        while not batch.has_ended():
+            pass
+        ended.set()
+
+    with pytest.raises(CancelledError):
+        batch.play([0], lambda index: batch.submit(index, work), ahead=1)
+    assert ended.wait(60)
 
 
 def test_derived_seeds_differ_by_seed_and_by_tag():

@@ -9,6 +9,7 @@ import numpy as np
 
 from banditlab.compiler.decorators import Array
 from banditlab.compiler.errors import KernelError
+from banditlab.engine.playing import play_to
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
@@ -18,10 +19,9 @@ from banditlab.experiments.attacks.window import Events, Window
 from banditlab.problem import checks
 from banditlab.problem.warn import warn
 from banditlab.results.kinds import RegretKind, checked_kind
-from banditlab.simulation.simulation import Simulation, timeline_of
+from banditlab.simulation.simulation import Simulation
 
 _EVALUATIONS = 300  # someone is waiting
-_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def worst_ahead(
@@ -56,7 +56,7 @@ def worst_ahead(
         )
     window = Window(sim.env, sim.events, sim.t, min(end, sim.horizon or end))
     attacks = FAMILIES[checks.choice("family", family, FAMILIES)](window)
-    settings = timeline_of(sim).settings.varied(
+    settings = sim.settings.varied(
         policies={label: sim.policies[label]},
         record=np.array([window.end]),
         traces=(),
@@ -97,7 +97,7 @@ class _Continuations:
             settings = self._settings.varied(replicates=replicates, seed=seed)
             timeline = self._timeline = RunTimeline(settings, self._window.own)
             timeline.keeps_checkpoints = False
-            self._advance(timeline, self._window.start)
+            play_to(timeline, self._window.start, stopped=self._stop.is_set)
             timeline.checkpoints = [*timeline.checkpoints, timeline.checkpoint()]
         return np.array([self._final(timeline, attack) for attack in attacks])
 
@@ -106,7 +106,7 @@ class _Continuations:
             timeline.add(event, lambda visited: None)
         (label,) = self._settings.policies
         try:
-            self._advance(timeline, self._window.end)
+            play_to(timeline, self._window.end, stopped=self._stop.is_set)
             regrets = read_out(timeline).final(label, self._kind)
         except KernelError as error:
             if not attack:
@@ -117,9 +117,3 @@ class _Continuations:
         for event in attack:
             timeline.remove(event, lambda visited: None)
         return regrets
-
-    def _advance(self, timeline: RunTimeline, target: int) -> None:
-        while timeline.t < target:
-            if self._stop.is_set():
-                raise CancelledError
-            timeline.advance(target, _SECONDS_BETWEEN_LOOKS)

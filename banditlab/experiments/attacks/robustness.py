@@ -13,13 +13,13 @@ from banditlab.experiments.attacks.worst_attack import (
     AttackStudy,
     FamilyName,
     FoundAttack,
-    SearchInterrupted,
 )
 from banditlab.experiments.evaluator import Evaluator
-from banditlab.experiments.failures import Failure, keep_in, warn_of_failures
+from banditlab.experiments.failures import Failure, warn_of_failures
 from banditlab.experiments.job import Played
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.problem import checks
+from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 
@@ -127,8 +127,9 @@ def robustness(
     searches: dict[Point, Search] = {}
     played: dict[Point, Played] = {}
     count = int(np.count_nonzero(amounts)) * len(study.labels)
-    try:
-        with study.running(count, executor, progress) as (evaluator, bar):
+    evaluator, finished = Evaluator(executor), lambda: Robustness(study, searches, played)
+    with keeping(finished, after_error=lambda _: any(s.best.events for s in searches.values())):
+        with ProgressBar(count * study.evaluations, "attacks", progress) as bar:
             for budget in amounts:
                 for label in study.labels:
                     known = _best_of(searches.values())
@@ -140,12 +141,12 @@ def robustness(
                 for place, label in enumerate(study.labels[:-1] if budget else ()):
                     later = _best_of(searches[k, budget] for k in study.labels[place + 1 :])
                     searches[label, budget].choose(later, [searches[label, budget].best])
+        evaluator.warn("attacks", assumptions=False)
         scenarios = [study.attacked(s.best.events, label) for (label, _), s in searches.items()]
-        with Evaluator(executor) as evaluator:
-            outcomes = evaluator.outcomes(
-                scenarios, replicates=study.replicates, seed=study.seed, kind=study.kind
-            )
-            evaluator.warn("attacks")
+        outcomes = evaluator.outcomes(
+            scenarios, replicates=study.replicates, seed=study.seed, kind=study.kind
+        )
+        evaluator.warn("attacks")
         for point, outcome in zip(searches, outcomes, strict=True):
             if isinstance(outcome, Exception):
                 if not searches[point].best.events:  # no attack is to blame
@@ -154,14 +155,8 @@ def robustness(
                 played[point] = Played(np.full((1, 1, 1), np.nan), {})
             else:
                 played[point] = outcome
-    except KeyboardInterrupt:
-        raise SearchInterrupted(Robustness(study, searches, played)) from None
-    except Exception as error:
-        if any(search.best.events for search in searches.values()):
-            keep_in(error, Robustness(study, searches, played))
-        raise
     warn_of_failures(study.failures, "the attacks")
-    return Robustness(study, searches, played)
+    return finished()
 
 
 def _best_of(searches: Iterable[Search]) -> list[Candidate]:

@@ -9,7 +9,8 @@ from banditlab.compiler.decorators import Array
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.engine.schedule import Schedule
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Event, in_order
+from banditlab.envs.events import Corrupt, Event, adaptive, in_order
+from banditlab.envs.spans import Span, spans
 
 Events = tuple[Event, ...]
 Spans = list[tuple[int, int]]  # each from its first round up to, but without, its second
@@ -25,7 +26,7 @@ class Window:
 
     def __init__(self, env: Environment, own: Events, start: int, end: int) -> None:
         self.env, self.own, self.start, self.end = env, own, start, end
-        self._schedule = Schedule(env, own)
+        self._schedule, self._spans = Schedule(env, own), spans(own)
 
     def theta(self, at: int) -> Array:
         """The true parameter of round `at + 1`, without any attack."""
@@ -37,21 +38,19 @@ class Window:
     @cached_property
     def corrupted(self) -> Spans:
         """When the scenario's own corruption is, or may be, at work."""
-        corruptions = [event for event in self.own if isinstance(event, Corrupt)]
-        if not corruptions:
-            return []
-        spans = [(before.t, after.t) for before, after in self._segments(self.own) if before.attack]
+        own = [span for span in self._spans if isinstance(span.event, Corrupt)]
         # When an adaptive attacker's budget runs out depends on the policy and the replicate.
-        ends = [*(event.at for event in corruptions[1:]), self.end]
-        for event, end in zip(corruptions, ends, strict=True):
-            if event.budget and event.attacker is not None:
-                spans.append((event.at, end))
-        return sorted(spans)
+        attacked = self._rounds(span for span in own if adaptive([span.event]))
+        segments = self._segments(self.own) if own else ()
+        return sorted(attacked + [(start.t, stop.t) for start, stop in segments if start.attack])
 
     @cached_property
     def moving(self) -> Spans:
         """When the scenario's own drifts and adversaries move θ."""
-        return [(before.t, after.t) for before, after in self._segments(self.own) if before.motion]
+        return self._rounds(span for span in self._spans if not isinstance(span.event, Corrupt))
+
+    def _rounds(self, spans: Iterable[Span]) -> Spans:
+        return [(span.event.at, int(min(span.end, self.end))) for span in spans]
 
     def variation(self, attack: Events) -> float:
         """What an attack adds to B_T."""

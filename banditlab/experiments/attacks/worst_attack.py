@@ -1,22 +1,19 @@
 """`bl.worst_attack`, and the steps that it shares with `bl.robustness`."""
 
-import contextlib
 import dataclasses
 import functools
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from typing import Any, Literal
 
 import numpy as np
 
 from banditlab.compiler.decorators import Array
-from banditlab.compiler.notice import is_quiet
 from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import EVALUATIONS, Search
 from banditlab.experiments.attacks.window import Events, Window, first_free
 from banditlab.experiments.evaluator import Evaluator
-from banditlab.experiments.failures import Failure, keep_in, warn_of_failures
+from banditlab.experiments.failures import Failure, warn_of_failures
 from banditlab.experiments.random_scenario import (
     AnyScenario,
     RandomScenario,
@@ -25,7 +22,8 @@ from banditlab.experiments.random_scenario import (
 )
 from banditlab.experiments.scenario import Scenario
 from banditlab.problem import checks
-from banditlab.problem.checks import AssumptionWarning, counted
+from banditlab.problem.checks import counted
+from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 from banditlab.results.result import Result
 
@@ -59,16 +57,6 @@ class FoundAttack:
         events = counted(len(self.events), "event")
         target = f"the {NAMES[self.kind]} of {self.policy}" if self.kind else self.policy
         return f"<Attack on {target} within a budget of {self.budget:,.6g}: {events}>"
-
-
-class SearchInterrupted(KeyboardInterrupt):
-    """Ctrl-C during a search. It holds the best found so far as `result`."""
-
-    def __init__(self, result: Any) -> None:
-        super().__init__(
-            f"this exception keeps {result!r} as .result (in a notebook: sys.last_value.result)"
-        )
-        self.result = result
 
 
 def _attacked(attack: Events, label: str | None, scenario: Scenario) -> Scenario:
@@ -115,7 +103,7 @@ class AttackStudy:
         add = _attacked_instance if isinstance(self.scenario, RandomScenario) else _attacked
         return changed(self.scenario, functools.partial(add, attack, label))
 
-    def search(self, label: str, budget: float, evaluator: Evaluator, bar: Any) -> Search:
+    def search(self, label: str, budget: float, evaluator: Evaluator, bar: ProgressBar) -> Search:
         def play(attacks: Sequence[Events], replicates: int, seed: int) -> Array:
             scenarios = [self.attacked(attack, label) for attack in attacks]
             played = evaluator.outcomes(scenarios, replicates=replicates, seed=seed, kind=self.kind)
@@ -129,7 +117,7 @@ class AttackStudy:
                     raise outcome
             return finals
 
-        return Search(self.family, budget, play, self.seed, bar.update)
+        return Search(self.family, budget, play, self.seed, bar.add)
 
     def note_failure(self, label: str, budget: float, attack: Events, error: Exception) -> None:
         self.failures.append(Failure({"policy": label, "budget": budget, "events": attack}, error))
@@ -142,24 +130,6 @@ class AttackStudy:
         return FoundAttack(
             label, budget, attack, scenario, self.replicates, self.seed, self.kind, tuple(own)
         )
-
-    @contextlib.contextmanager
-    def running(
-        self, searches: int, executor: Any, progress: Any
-    ) -> Iterator[tuple[Evaluator, Any]]:
-        """An evaluator and a progress bar for so many searches."""
-        from tqdm.auto import tqdm
-
-        silent = not checks.flag("progress", progress) or is_quiet()
-        total = searches * self.evaluations
-        with (
-            Evaluator(executor) as evaluator,
-            tqdm(total=total, unit=" attacks", leave=False, disable=silent) as bar,
-        ):
-            yield evaluator, bar
-            with warnings.catch_warnings():  # what a discarded attack breaks is no news
-                warnings.simplefilter("ignore", AssumptionWarning)
-                evaluator.warn("attacks")
 
 
 def worst_attack(
@@ -186,17 +156,16 @@ def worst_attack(
     study = AttackStudy(scenario, kind, family, evaluations, replicates, seed)
     label = checks.choice("policy", policy, study.labels)
     budget = checks.non_negative("budget", budget)
-    with study.running(1, executor, progress) as (evaluator, bar):
-        search = study.search(label, budget, evaluator, bar)
-        try:
-            search.run(study.evaluations)
-            found = study.found(label, budget, search.best.events)
-            _ = found.result  # now, while users' code is as the search met it
-        except KeyboardInterrupt:
-            raise SearchInterrupted(study.found(label, budget, search.best.events)) from None
-        except Exception as error:
-            if search.best.events:
-                keep_in(error, study.found(label, budget, search.best.events))
-            raise
+    evaluator, bar = Evaluator(executor), ProgressBar(study.evaluations, "attacks", progress)
+    search = study.search(label, budget, evaluator, bar)
+
+    def best() -> FoundAttack:
+        return study.found(label, budget, search.best.events)
+
+    with keeping(best, after_error=lambda found: found.events), bar:
+        search.run(study.evaluations)
+        found = best()
+        _ = found.result  # now, while users' code is as the search met it
+    evaluator.warn("attacks", assumptions=False)
     warn_of_failures(found.failures, "the attacks")
     return found

@@ -10,7 +10,6 @@ from pathlib import Path
 import ipywidgets as ipw
 
 from banditlab.results.kinds import CURVES
-from banditlab.simulation.simulation import timeline_of
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import group, row
 from banditlab.widgets.frame import Frame
@@ -58,7 +57,7 @@ class Export(Control):
             self._note.value = span("· the run has changed since" * changed, "bl-error")
 
     def _run(self) -> tuple[object, ...]:
-        return self.sim.t, self.sim.events, timeline_of(self.sim).settings
+        return self.sim.t, self.sim.events, self.sim.settings
 
     def _make(self, name: str, write: Callable[[Path], None]) -> None:
         self._link.value, self._exported = "", None

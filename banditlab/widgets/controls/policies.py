@@ -10,7 +10,6 @@ from banditlab.engine.timeline import RunTimeline
 from banditlab.policies.policy import Policy, seen_by
 from banditlab.policies.unset import filled
 from banditlab.problem.description import parameter
-from banditlab.simulation.simulation import set_timeline, timeline_of
 from banditlab.widgets import policy_editing
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.controls.delay import DelayFields
@@ -127,10 +126,10 @@ class Policies(Control):
             self.sim.set_policy(label, policy)
             return
         new_label, sim = self._free_label(wanted), self.sim
-        settings = timeline_of(sim).settings.with_policy(label, policy)
+        settings = sim.settings.with_policy(label, policy)
         timeline = RunTimeline(settings.relabelled(label, new_label), sim.events)
         timeline.seek(sim.t)
-        set_timeline(sim, timeline)
+        sim.timeline = timeline
         self._origins[new_label] = self._origins[label]
         self.session.relabel(label, new_label)
 

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 import ipywidgets as ipw
 
-from banditlab.simulation.simulation import timeline_of
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import row
 from banditlab.widgets.frame import Frame
@@ -34,7 +33,7 @@ class Script(Control):
             self._note.value = self._link + span(" · the run has changed since", "bl-error")
 
     def _run(self) -> tuple[object, ...]:
-        return self.sim.t, self.sim.events, timeline_of(self.sim).settings
+        return self.sim.t, self.sim.events, self.sim.settings
 
     def _write(self) -> None:
         script = self.sim.to_script() + "print(result.summary())\n"

@@ -6,7 +6,6 @@ import numpy as np
 
 from banditlab.compiler.decorators import Array, Integers
 from banditlab.engine.preview import mean_rewards
-from banditlab.simulation.simulation import timeline_of
 from banditlab.widgets.chart import PANEL_HEIGHT
 from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
@@ -65,7 +64,7 @@ class PolicyMapPanel(ReplicatePanel):
                 ends, np.r_[self._floors, self._floors + LANE][:, None], GREY, width=1, opacity=0.35
             )
             if can_preview(frame):
-                rewards = mean_rewards(timeline_of(sim).settings, sim.theta, contexts)
+                rewards = mean_rewards(sim.settings, sim.theta, contexts)
                 if view.sample:
                     order = _by_best_arm(rewards)
                     contexts, rewards = contexts[order], rewards[order]

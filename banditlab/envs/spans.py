@@ -1,0 +1,50 @@
+"""When each event is at work, given that a later one can end or replace an earlier one."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from banditlab.compiler.decorators import Array, Integers
+from banditlab.envs.events import Corrupt, Event
+
+
+class Span(NamedTuple):
+    """An event acts from round `event.at + 1` to round `end`, which may be inf."""
+
+    event: Event
+    end: float
+    successor: Event | None  # the next that also corrupts, or that also moves θ
+
+    @property
+    def cut_short(self) -> bool:
+        return self.successor is not None and self.end == self.successor.at < self.event.end
+
+
+def spans(events: Sequence[Event]) -> list[Span]:
+    """Of events in order. A corruption is given all the time that its budget might last."""
+    following: dict[bool, Event] = {}
+    found = []
+    for event in reversed(events):
+        successor = following.get(corrupts := isinstance(event, Corrupt))
+        found.append(
+            Span(event, min(event.end, successor.at if successor else math.inf), successor)
+        )
+        following[corrupts] = event
+    return found[::-1]
+
+
+def played_spans(events: Sequence[Event], rounds: Integers, spent: Array) -> list[Span]:
+    """Of the events before the last of `rounds`, by each of which so much corruption was `spent`.
+
+    A corruption ends at the last of these rounds by which it had spent more.
+    """
+    t, spending = int(rounds.max(initial=0)), rounds[np.diff(spent, prepend=0) > 0]
+    played = []
+    for span in (span for span in spans(events) if span.event.at < t):
+        end = int(min(span.end, t))
+        if isinstance(span.event, Corrupt):
+            end = int(spending[spending <= end].max(initial=span.event.at))
+        played.append(span._replace(end=end))
+    return played
