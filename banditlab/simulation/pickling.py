@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 from banditlab._version import __version__
 from banditlab.compatibility import rounds_played
-from banditlab.compiler.arena import Layout
-from banditlab.compiler.user_code import fingerprint
 from banditlab.engine.pipeline import with_pulls
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
@@ -14,7 +12,7 @@ from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTi
 from banditlab.envs.events import Event
 from banditlab.problem.warn import warn
 from banditlab.simulation.corrected_runs import corrections_in
-from banditlab.simulation.snapshot import code_in, whole_layout
+from banditlab.simulation.snapshot import fit, whole_layout
 from banditlab.simulation.stored_run import played_again
 
 
@@ -22,7 +20,7 @@ class Origin(NamedTuple):
     """What a run was started with."""
 
     layout: str
-    code: str | None  # None if it is unreadable
+    fit: str | None
     objects: list[Any]  # plain policies and attackers, which the user may have changed since
     record: list[tuple[str, str, int]] | None = None  # a recorded row's parts; 0.2.0 wrote none
     version: str = "0.2.0"  # nor this
@@ -31,19 +29,12 @@ class Origin(NamedTuple):
 def origin(timeline: RunTimeline) -> Origin:
     layout = whole_layout(timeline)
     objects = [holder.value for _, holder in layout.python_objects]
-    return Origin(layout.fingerprint(), _code(layout), objects, _record(timeline), __version__)
+    return Origin(layout.fingerprint(), fit(layout), objects, _record(timeline), __version__)
 
 
 def _record(timeline: RunTimeline) -> list[tuple[str, str, int]]:
     pipelines = timeline.compiled_run.pipelines.items()
     return [(label, name, item.size) for label, one in pipelines for name, item in one.recorded]
-
-
-def _code(layout: Layout) -> str | None:
-    try:
-        return fingerprint(code_in(layout))
-    except Exception:  # whatever pickling a user's object may raise
-        return None
 
 
 def _replayed(timeline: RunTimeline, progress: Progress, version: str, record: Any = None) -> Any:
@@ -76,7 +67,7 @@ def from_release_0_1(settings: Settings, events: tuple[Event, ...], checkpoint: 
 def unpickled(settings: Settings, events: tuple[Event, ...], now: Checkpoint, saved: Origin) -> Any:
     timeline = RunTimeline(settings, events)
     layout = whole_layout(timeline)
-    changed = (layout.fingerprint(), _code(layout)) != (saved.layout, saved.code)
+    changed = (layout.fingerprint(), fit(layout)) != (saved.layout, saved.fit)
     if changed or corrections_in(settings, saved.version):
         return _replayed(timeline, now.progress, saved.version, saved.record)
     if saved.objects:

@@ -29,24 +29,30 @@ def whole_layout(timeline: RunTimeline) -> Layout:
     return Layout([*timeline.compiled_run.arena.layout.states, *chain(*attacks)])
 
 
-def code_in(layout: Layout) -> list[Any]:
+def _code_in(layout: Layout) -> list[Any]:
     """The classes and functions in play, which a cell may have defined anew since."""
     classes = dict.fromkeys(type(part) for part in walk(layout.states) if isinstance(part, tuple))
     return [*classes, *filter(inspect.isfunction, walk(layout.states))]
 
 
-def tag(timeline: RunTimeline, document: dict[str, Any]) -> str | None:
-    """None if no snapshot can serve: the state holds Python objects, or its code is unreadable."""
-    layout, settings = whole_layout(timeline), timeline.settings
-    if layout.python_objects:
+def fit(layout: Layout, *described: object) -> str | None:
+    """Equal for two runs only if a snapshot of one serves the other; None if that is unknown.
+
+    It covers the layout, the code of the library and the user, and what else is `described`.
+    """
+    try:
+        return fingerprint((layout.fingerprint(), sys.byteorder, _code_in(layout), described))
+    except Exception:  # whatever pickling a user's object may raise
         return None
+
+
+def tag(timeline: RunTimeline, document: dict[str, Any]) -> str | None:
+    """The `fit` of a file's snapshot. No file holds a state that has Python objects."""
+    layout, settings = whole_layout(timeline), timeline.settings
     encode = Encoder(keep=lambda array: "")
     encode([settings.env, settings.policies, timeline.events])
     text = json.dumps([document[part] for part in ("run", "simulation", "state", "sha256")])
-    try:
-        return fingerprint((text, layout.fingerprint(), sys.byteorder, encode.own, code_in(layout)))
-    except Exception:  # whatever pickling a user's object may raise
-        return None
+    return None if layout.python_objects else fit(layout, text, encode.own)
 
 
 def capture(timeline: RunTimeline, encode: Encoder) -> Any:

@@ -73,7 +73,8 @@ def test_a_draw_that_ignores_rng_gives_the_plain_run():
 def test_instances_that_differ_in_theta_and_events_share_one_layout(monkeypatch):
     made, make = [], timeline.CompiledRun
     monkeypatch.setattr(timeline, "CompiledRun", lambda s: made.append(s) or make(s))
-    bl.RandomScenario(shifting).run(replicates=6, threads=1)
+    policies = [bl.policies.UCB(2), bl.policies.LinUCB(sigma=1, theta_bound=1)]  # for any θ
+    bl.RandomScenario(shifting).run(replicates=6, threads=1, policies=policies)
     assert len(made) == 1
 
 
@@ -148,7 +149,7 @@ def test_ctrl_c_keeps_the_finished_instances():
             raise KeyboardInterrupt
         return shifting(rng)
 
-    with pytest.raises(KeyboardInterrupt, match="3 instances") as stopped:
+    with pytest.raises(KeyboardInterrupt, match="3 replicates") as stopped:
         bl.RandomScenario(draw).run(replicates=9, threads=1)
     expected = bl.RandomScenario(shifting).run(replicates=3)
     assert stopped.value.result.summary().equals(expected.summary())

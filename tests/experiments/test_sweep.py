@@ -83,7 +83,8 @@ def test_failing_points_are_reported_and_the_rest_kept(tmp_path):
 
 def test_a_broken_assumption_warns_once_at_the_callers_line():
     def noisy(noise):
-        return bl.Scenario(bl.envs.MultiArmed([0, 1], noise=noise), bl.policies.LinUCB(), 10)
+        env = bl.envs.MultiArmed([0, 1], noise=noise)
+        return bl.Scenario(env, bl.policies.LinUCB(sigma=1), 10)
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
