@@ -125,7 +125,7 @@ def named_arrays(state: Any) -> list[tuple[str, NDArray[Any]]]:
 
 def replaced(whole: Any, pairs: Sequence[tuple[Any, Any]]) -> Any:
     """`whole`, with the second of each pair of like states wherever it holds the first."""
-    instead = {}
+    instead: dict[int, Any] = {}
     for old, new in pairs:
         parts = zip(walk(old), walk(new), strict=False)  # `Arena` refuses unlike ones
         instead |= {id(a): b for a, b in parts if isinstance(a, Scalar | Counter)}

@@ -172,7 +172,7 @@ class _Trial:
     def _moves(self, place: Place, part: str, **change: Any) -> bool:
         """Whether this part of an update depends on that input."""
         other = self._play(_Change(**change), place[1]).updates.get(place)
-        return getattr(other, part, None) != getattr(self.first.updates[place], part)
+        return bool(getattr(other, part, None) != getattr(self.first.updates[place], part))
 
     def _pays_for(self, place: Place, rounds: Container[int]) -> bool:
         low, high = self._problem.reward_bounds()

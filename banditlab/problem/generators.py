@@ -23,7 +23,7 @@ _CALM = tuple(
     typing""".split()  # noqa: SIM905
 )
 _ESCAPES = frozenset(["random", "matlib", "__import__", "eval", "exec", "globals"])
-_DATA = int | float | str | np.ndarray | np.generic | list | tuple | dict
+_DATA = int, float, str, np.ndarray, np.generic, list, tuple, dict
 
 
 def bits_of(tag: Tag) -> bytes:
@@ -37,7 +37,7 @@ def _has_state(value: Any) -> bool:
 
 def generators_in(reach: Iterable[tuple[str, Any]]) -> dict[Tag, Any]:
     """By name, all but the two global ones, which `seeded` looks after."""
-    skipped = {id(NUMPYS), id(PYTHONS), id(np.random.get_bit_generator())}
+    skipped = {id(NUMPYS), id(PYTHONS), id(np.random.mtrand.get_bit_generator())}
     found, counts = {}, collections.Counter[str]()
     for name, value in reach:
         if _has_state(value) and id(value) not in skipped:

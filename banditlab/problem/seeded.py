@@ -59,12 +59,12 @@ class _Globals:
         self.numpys[:] = numpys = words[:BYTES] + AT_THE_END
         self.pythons[:] = pythons = AT_THE_END + words[BYTES:]
         PYTHONS.gauss_next = None
-        np.random.set_bit_generator(self.twister)
+        np.random.mtrand.set_bit_generator(self.twister)
         return numpys, pythons
 
     def save(self) -> tuple[Any, ...]:
         return (
-            np.random.get_bit_generator(),
+            np.random.mtrand.get_bit_generator(),
             self.numpys.tobytes(),
             self.spare_normal.tobytes(),
             self.pythons.tobytes(),
@@ -73,7 +73,7 @@ class _Globals:
         )
 
     def restore(self, saved: tuple[Any, ...]) -> None:
-        np.random.set_bit_generator(saved[0])
+        np.random.mtrand.set_bit_generator(saved[0])
         self.numpys[:], self.spare_normal[:], self.pythons[:], PYTHONS.gauss_next = saved[1:5]
         np.random.bit_generator.randbits = saved[5]  # type: ignore[attr-defined]
 
