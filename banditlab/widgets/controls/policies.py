@@ -91,7 +91,7 @@ class Policies(Control):
             return
         path = paths[self._parameter.index]
         if parameter(policy, path).value is None:  # show what it takes from the problem, if it does
-            policy = filled(policy, seen_by(policy, timeline_of(self.sim).settings.problem))
+            policy = filled(policy, seen_by(policy, self.sim.settings.problem))
         value = parameter(policy, path).value
         self._held[origin, path] |= {value} - {None}
         if self._tuned != (label, path) or value not in self._notches:
