@@ -101,5 +101,5 @@ def test_a_short_window_stays_accurate_though_every_round_empties_a_direction(wi
 
 def test_huge_rewards_leave_the_window_without_a_trace():
     env = bl.envs.Linear([1e30, 0], actions=[[0.6, 0.8]], noise=0)
-    result = bl.run(env, {"it": P.SWLinUCB(10)}, 13, events=[bl.Shift(3, [0.6, 0.8])])
+    result = bl.run(env, {"it": P.SWLinUCB(10, reg=1)}, 13, events=[bl.Shift(3, [0.6, 0.8])])
     np.testing.assert_allclose(result.trace("it", "theta")[0, -1], np.array([0.6, 0.8]) * 10 / 11)
