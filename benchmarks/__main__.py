@@ -1,59 +1,51 @@
-"""Measure, and write each table into its place in docs/performance.md."""
+"""Measure the manual's tables, and write each into its place.
+
+A page asks for one with `<!-- module.function -->`, and closes it with `<!-- end -->`.
+"""
 
 import argparse
-import os
-import platform
 import re
 import time
+import warnings
 from importlib import import_module
-from importlib.metadata import version
-from pathlib import Path
 
+import banditlab as bl
 from benchmarks.processes import ROOT
 from benchmarks.speed import prepare
 
-PAGE = ROOT / "docs" / "performance.md"
-
-
-def machine() -> str:
-    details = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
-    versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "jupyterlab"))
-    return (
-        f"Measured on {named[1] if named else platform.machine()} with {os.cpu_count()} CPUs, "
-        f"{platform.system()}, Python {platform.python_version()}, {versions}."
-    )
-
-
-# Each part's module, which is imported only if the part is run: the lab's needs a browser's driver.
+PAGES = sorted((ROOT / "docs").glob("*.md"))
 PARTS = {
-    "machine": "__main__",
-    **dict.fromkeys(("speed", "abrupt", "threads", "peers", "rounds"), "speed"),
-    "numpy_style": "numpy_style",
-    "start": "footprint",
-    "events": "events",
-    "memory": "footprint",
-    "lab": "lab",
+    name: page
+    for page in PAGES
+    for name in re.findall(r"<!-- (\w+\.\w+) -->", page.read_text("utf-8"))
 }
+
+
+def measure(part: str) -> None:
+    module, _, function = part.partition(".")
+    began, text = time.perf_counter(), getattr(import_module(f"benchmarks.{module}"), function)()
+    print(f"{text}\n({part} took {time.perf_counter() - began:.0f} s)\n", flush=True)
+    before, opening, rest = PARTS[part].read_text("utf-8").partition(f"<!-- {part} -->\n")
+    after = rest[rest.index("<!-- end -->") :]
+    PARTS[part].write_text(f"{before}{opening}{text}\n{after}", "utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
+    listed = ", ".join(sorted(PARTS))
+    parser.add_argument("parts", nargs="*", help=f"modules, or any of {listed}; by default all")
     parser.add_argument("--prepare", action="store_true", help="only install and compile")
     options = parser.parse_args()
     if options.prepare:
         return prepare()
-    chosen = options.parts or list(PARTS)
-    if unknown := set(chosen) - PARTS.keys():
-        parser.error(f"no part is called {unknown.pop()}")
-    for name in chosen:
-        measure = getattr(import_module(f"benchmarks.{PARTS[name]}"), name)
-        began, text = time.perf_counter(), measure()
-        print(f"{text}\n({name} took {time.perf_counter() - began:.0f} s)\n", flush=True)
-        opening, closing = f"<!-- {name} -->\n", f"<!-- end of {name} -->"
-        before, _, rest = PAGE.read_text("utf-8").partition(opening)
-        PAGE.write_text(f"{before}{opening}{text}\n{closing}{rest.partition(closing)[2]}", "utf-8")
+    chosen = []
+    for name in options.parts:
+        if not (found := [part for part in PARTS if name in (part, part.partition(".")[0])]):
+            parser.error(f"no part is called {name}")
+        chosen += found
+    warnings.simplefilter("ignore", bl.AssumptionWarning)  # the pages state them
+    for part in chosen or PARTS:
+        measure(part)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,10 @@
-"""The tables of docs/attacks.md: `python -m benchmarks.attacks [policies|seeds|instances|time]`.
+"""The tables of docs/attacks.md.
 
 Every figure is the final hindsight regret after 20,000 rounds, on 40 replicates that no search saw.
 """
 
-import argparse
 import sys
 import time
-import warnings
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -18,7 +14,6 @@ from banditlab.experiments.evaluator import Evaluator
 from banditlab.policies import CWOFUL, FTRLLC, MWULC, BestOfBothWorlds, LinUCB, PerArm, SWLinUCB
 from benchmarks.tables import table
 
-PAGE = Path(__file__).parents[1] / "docs" / "attacks.md"
 T, C, REPLICATES, KIND = 20_000, 1600, 40, "hindsight_regret"
 ADAPTIVE_BUDGET = 400
 LINUCB = bl.Scenario(bl.scenarios.poison().env, {"LinUCB": PerArm(LinUCB())}, T)
@@ -118,30 +113,3 @@ def time_taken() -> str:
     header = "Runs", "Seconds", "CPU seconds", "Against the runs alone", "Against their kernels"
     ratios = f"{cpu / plain:.2f}×", f"{cpu / sum(loop_seconds):.2f}×"
     return table(header, [[runs, f"{clock:.0f}", f"{cpu:.0f}", *ratios]])
-
-
-PARTS: dict[str, Callable[[], str]] = {
-    "policies": policies,
-    "seeds": seeds,
-    "instances": instances,
-    "time": time_taken,
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.attacks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
-    chosen = parser.parse_args().parts or list(PARTS)
-    if unknown := set(chosen) - PARTS.keys():
-        parser.error(f"no part is called {unknown.pop()}")
-    warnings.simplefilter("ignore", bl.AssumptionWarning)  # the page states them
-    for name in chosen:
-        text = PARTS[name]()
-        print(text, end="\n\n", flush=True)
-        opening, closing = f"<!-- {name} -->\n", f"<!-- end of {name} -->"
-        before, _, rest = PAGE.read_text("utf-8").partition(opening)
-        PAGE.write_text(f"{before}{opening}{text}\n{closing}{rest.partition(closing)[2]}", "utf-8")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,13 +1,13 @@
-"""The tables of docs/change-detection.md: `python benchmarks/change_detection.py [replicates]`.
+"""The tables of docs/change-detection.md.
 
 Ours is the final regret from seed 0, as mean ± standard error. The published figures are those of
 Besson, Kaufmann, Maillard and Seznec (JMLR 2022), Figures 1 and 2: means of 1,000 runs.
 """
 
-import argparse
 import math
 
 import banditlab as bl
+from benchmarks.tables import mean_and_error, table
 
 SETTINGS = [(name, T) for name in ("piecewise1", "piecewise2") for T in (5000, 20_000)]
 # For each setting, the mean and the standard deviation.
@@ -21,22 +21,22 @@ PUBLISHED = {
 }
 
 
-def table(replicates):
+def published(replicates=1000):
     results = [
         getattr(bl.scenarios, name)(T).run(replicates=replicates, record=[T])
         for name, T in SETTINGS
     ]
-    rows = [["", *(f"`{name}({T})`" for name, T in SETTINGS)], ["---"] * (1 + len(SETTINGS))]
-    for label, published in PUBLISHED.items():
+    rows = []
+    for label, figures in PUBLISHED.items():
         rows.append([label])
-        for result, (theirs, _) in zip(results, published, strict=True):
+        for result, (theirs, _) in zip(results, figures, strict=True):
             final = result.final(label)
-            mean, error = final.mean(), final.std(ddof=1) / math.sqrt(replicates)
-            rows[-1].append(f"{mean:,.1f} ± {error:.1f} ({theirs:,}; {mean / theirs - 1:+.1%})")
-    return markdown(rows)
+            beside = f"({theirs:,}; {final.mean() / theirs - 1:+.1%})"
+            rows[-1].append(f"{mean_and_error(final, digits=1)} {beside}")
+    return table(["", *(f"`{name}({T})`" for name, T in SETTINGS)], rows)
 
 
-def forgetting(replicates):
+def forgetting(replicates=100):
     """The linear policies that forget, on the two experiments of docs/linear.md."""
     P, rows = bl.policies, {}
     for name, B in {"abrupt": 4 + math.sqrt(2), "slow": math.pi / 2}.items():
@@ -51,18 +51,5 @@ def forgetting(replicates):
         }
         result = scenario.replace(policies=policies).run(replicates=replicates)
         for label in policies:
-            final = result.final(label)
-            error = final.std(ddof=1) / math.sqrt(replicates)
-            rows.setdefault(label, [label]).append(f"{final.mean():,.0f} ± {error:.0f}")
-    return markdown([["", "`abrupt`", "`slow`"], ["---"] * 3, *rows.values()])
-
-
-def markdown(rows):
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("replicates", type=int, nargs="?", default=1000)
-    replicates = parser.parse_args().replicates
-    print(table(replicates), forgetting(max(replicates // 10, 2)), sep="\n\n")
+            rows.setdefault(label, [label]).append(mean_and_error(result.final(label)))
+    return table(["", "`abrupt`", "`slow`"], rows.values())

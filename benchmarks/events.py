@@ -55,7 +55,7 @@ def _seconds(work: Callable[[int], None], n: int) -> float:
     return min(once() for _ in range(3))
 
 
-def events() -> str:
+def growth() -> str:
     rows = []
     for name, work in WORK.items():
         few, many = _seconds(work, FEW), _seconds(work, 10 * FEW)

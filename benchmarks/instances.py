@@ -1,4 +1,4 @@
-"""What random instances cost beside replicates of one: `python -m benchmarks.instances`."""
+"""What random instances cost beside replicates of one."""
 
 import functools
 import time
@@ -42,15 +42,11 @@ def _seconds(run: Callable[..., object]) -> float:
     return time.process_time() - start
 
 
-def instances() -> str:
+def cost() -> str:
     rows = []
     for name, draw in DRAWS.items():
         family = bl.RandomScenario(draw)
         times = [(_seconds(family.instance(0).run), _seconds(family.run)) for _ in range(3)]
         plain, random = np.min(times, axis=0)
-        rows.append([name, ratio(random / plain), f"{1e3 * (random - plain) / REPLICATES:.1f}"])
-    return table(["Each instance has its own", "CPU time", "Extra ms an instance"], rows)
-
-
-if __name__ == "__main__":
-    print(instances())
+        rows.append([name, ratio(random / plain)])
+    return table(["Each instance has its own", "CPU time"], rows)

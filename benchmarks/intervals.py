@@ -1,9 +1,5 @@
-"""Coverage and mean width of the 95% intervals on logs of clicks, uniform and not.
+"""Coverage and mean width of the 95% intervals on logs of clicks, uniform and not."""
 
-python benchmarks/intervals.py [LOGS]
-"""
-
-import sys
 import warnings
 from functools import partial
 
@@ -12,8 +8,9 @@ import pandas as pd
 from scipy import special
 
 from banditlab.data import DataWarning, evaluate, read_log, replay
+from benchmarks.tables import table
 
-ROWS, ARMS = 2000, 5
+LOGS, ROWS, ARMS = 400, 2000, 5
 
 
 class Mean:
@@ -72,28 +69,29 @@ UNEVEN = {
 def uneven_intervals(draw, rng):
     columns, truth = draw(rng)
     log = read_log(pd.DataFrame(columns))
-    table = evaluate(log, np.eye(len(log.arms))[0], Mean())
-    return table.loc[["ips", "snips", "dr"], ["low", "high"]].to_numpy() - truth
+    found = evaluate(log, np.eye(len(log.arms))[0], Mean())
+    return found.loc[["ips", "snips", "dr"], ["low", "high"]].to_numpy() - truth
 
 
-def print_row(name, errors):
+def _row(name, errors):
     """`errors` holds the ends of each interval in each log, less the truth."""
     low, high = np.array(errors).T
     covered, width = ((low <= 0) & (high >= 0)).mean(axis=1), (high - low).mean(axis=1)
     cells = (f"{share:.1%}, {size:.3f}" for share, size in zip(covered, width, strict=True))
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return [name, *cells]
 
 
-def main(logs=1000):
-    warnings.simplefilter("ignore", DataWarning)
+def coverage():
     rng = np.random.default_rng(0)
-    print("| Click rate | `ips` | `snips` | `dm` | `dr` | `replay` |\n" + "|---" * 6 + "|")
-    for rate in (0.004, 0.02, 0.3):
-        print_row(f"{rate:.1%}", [intervals(rate, rng) - rate for _ in range(logs)])
-    print("\n| Propensity of the target's arm | `ips` | `snips` | `dr` |\n" + "|---" * 4 + "|")
-    for name, draw in UNEVEN.items():
-        print_row(name, [uneven_intervals(draw, rng) for _ in range(logs)])
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        uniform = [
+            _row(f"{rate:.1%}", [intervals(rate, rng) - rate for _ in range(LOGS)])
+            for rate in (0.004, 0.02, 0.3)
+        ]
+        uneven = [
+            _row(name, [uneven_intervals(draw, rng) for _ in range(LOGS)])
+            for name, draw in UNEVEN.items()
+        ]
+    first = table(["Click rate", "`ips`", "`snips`", "`dm`", "`dr`", "`replay`"], uniform)
+    second = table(["Propensity of the target's arm", "`ips`", "`snips`", "`dr`"], uneven)
+    return f"{first}\n\n{second}"

@@ -147,7 +147,7 @@ def long_run_table(notebook: Notebook) -> str:
     return table([f"{name}, 2 replicates", "Kernel ms a frame", "kB a frame", "Kernel MB"], rows)
 
 
-def lab() -> str:
+def frames() -> str:
     with tempfile.TemporaryDirectory() as folder, open_notebook(Path(folder)) as notebook:
         notebook.run(IN_KERNEL)
         return f"{playing_table(notebook)}\n\n{long_run_table(notebook)}"

@@ -1,12 +1,9 @@
 """Time and memory of reading and evaluating logs, which must grow no faster than the rows.
 
-    python benchmarks/logs.py [ROWS ...]
-
 Each size runs in a fresh process. Time is the least CPU time of three runs; memory is the peak of
 what Python and NumPy allocate, traced in a run of its own because tracing is slow.
 """
 
-import argparse
 import multiprocessing
 import tempfile
 import time
@@ -21,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from banditlab.data import evaluate, read_log
+from benchmarks.tables import table
 
 ARMS = 5
 FEATURES = ["age", "score", "region"]
@@ -53,7 +51,7 @@ def cost(task: Callable[[], object]) -> tuple[float, float]:
     return seconds, peak / 1e6
 
 
-def measure(rows: int) -> pd.DataFrame:
+def measure(rows: int) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         write_log(path, rows)
@@ -61,22 +59,12 @@ def measure(rows: int) -> pd.DataFrame:
         log = read()
         rng = np.random.default_rng(1)
         target, model = rng.dirichlet(np.ones(ARMS), rows), rng.random((rows, ARMS))
-        tasks = {"read_log": read, "evaluate": partial(evaluate, log, target, model)}
-        costs = {name: cost(task) for name, task in tasks.items()}
-    return pd.DataFrame(costs, index=["seconds", "MB"]).T
+        return [cost(read), cost(partial(evaluate, log, target, model))]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("rows", nargs="*", type=int, default=[100_000, 1_000_000])
-    sizes = sorted(parser.parse_args().rows)
-    spawn = multiprocessing.get_context("spawn")
+def growth() -> str:
+    sizes, spawn = (10_000, 100_000), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
-        costs = list(pool.map(measure, sizes))
-    columns = {f"{rows:,} rows": table for rows, table in zip(sizes, costs, strict=True)}
-    columns["growth ÷ rows' growth"] = costs[-1] / costs[0] * sizes[0] / sizes[-1]
-    print(pd.concat(columns, axis=1).round(3).to_string())
-
-
-if __name__ == "__main__":
-    main()
+        cells = [[f"{s:.3f} s, {mb:.1f} MB" for s, mb in one] for one in pool.map(measure, sizes)]
+    rows = zip(["`read_log`", "`evaluate`, all four estimates"], *cells, strict=True)
+    return table(["", *(f"{size:,} rows" for size in sizes)], rows)

@@ -76,7 +76,7 @@ def warm():
     seconds(bl.envs.Linear([1, 0]), MODELS["LinUCB"], 10)
 
 
-def numpy_style() -> str:
+def policies() -> str:
     # If the built-in kernels were compiled in the same process, Numba would have a head start.
     figures("-m", __name__, "warm")
     rows = [

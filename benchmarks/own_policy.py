@@ -1,7 +1,5 @@
 """Users' policies against the built-in ones that they imitate.
 
-    python benchmarks/own_policy.py
-
 Each figure is the least CPU time of 15 alternating runs on one thread, the environment included.
 """
 
@@ -10,12 +8,12 @@ import math
 import sys
 import time
 import types
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 import banditlab as bl
+from benchmarks.tables import ratio, table
 
 
 class EpsilonGreedy(bl.Policy):
@@ -170,8 +168,7 @@ def nanoseconds(env, policy, rounds):
     return 1e9 * (time.process_time() - start) / rounds
 
 
-def main():
-    warnings.simplefilter("ignore", bl.AssumptionWarning)
+def ratios():
     arms = bl.envs.MultiArmed(np.linspace(0, 1, 10))
     small, large = (bl.envs.Linear(np.eye(d)[0], n_arms=K) for d, K in ((2, 10), (10, 50)))
     built_in = bl.policies.LinUCB
@@ -188,12 +185,9 @@ def main():
         ("LinUCB with @, K = 50, d = 10", large, LinUCB(True), built_in(), 20_000),
         ("ε-greedy in plain Python", arms, PlainGreedy(10), bl.policies.EpsilonGreedy(), 5_000),
     ]
-    print(f"{'ns a round':34}{'own':>8}{'built-in':>10}{'ratio':>8}")
+    rows = []
     for name, env, own, model, rounds in cases:
         pair = (own, rounds), (model, max(rounds, 50_000))
         ours, theirs = np.min([[nanoseconds(env, *one) for one in pair] for _ in range(15)], axis=0)
-        print(f"{name:34}{ours:8.0f}{theirs:10.0f}{ours / theirs:8.1f}")
-
-
-if __name__ == "__main__":
-    main()
+        rows.append([name, ratio(ours / theirs)])
+    return table(["Policy", "Ratio"], rows)

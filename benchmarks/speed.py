@@ -1,6 +1,11 @@
 """The tables of speed: against NumPy, JAX, published libraries and ourselves."""
 
+import os
+import platform
+import re
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -10,6 +15,16 @@ from benchmarks.processes import peers_python, worker
 from benchmarks.tables import ratio, table
 
 OURS = "benchmarks.ours"
+
+
+def machine() -> str:
+    details = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "jupyterlab"))
+    return (
+        f"Measured on {named[1] if named else platform.machine()} with {os.cpu_count()} CPUs, "
+        f"{platform.system()}, Python {platform.python_version()}, {versions}."
+    )
 
 
 def in_turns(passes: int, *measures: Callable[[], dict[str, float]]) -> list[np.ndarray]:
@@ -32,7 +47,7 @@ def prepare() -> None:
         ask("round_costs")
 
 
-def speed() -> str:
+def baselines() -> str:
     with (
         worker(OURS) as ours,
         worker("benchmarks.with_numpy") as numpy,

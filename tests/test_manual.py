@@ -1,6 +1,7 @@
 """The manual's samples run, and its links lead somewhere."""
 
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -41,3 +42,14 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_each_measured_table_has_its_benchmark():
+    from benchmarks.__main__ import PARTS
+
+    marks = [
+        mark for page in PAGES for mark in re.findall("<!-- (.*) -->", page.read_text("utf-8"))
+    ]
+    assert marks == [mark for part in PARTS for mark in (part, "end")]
+    for part in PARTS:
+        assert callable(pkgutil.resolve_name(f"benchmarks.{part.replace('.', ':')}"))
