@@ -234,7 +234,10 @@ def _ufuncs():
                 yield name, f"{name}({', '.join(form.split(', ')[: ufunc.nin])})"
             if ufunc.nout == 1 and ufunc is not np.ldexp:
                 a = "y" if takes_reals else "n"
-                yield name, f"{name}({', '.join([f'{a}[:-1]', a + '[k:]'][: ufunc.nin])}, {a}[1:])"
+                yield (
+                    name,
+                    f"{name}({', '.join([f'{a}[:-1]', a + '[k:]'][: ufunc.nin])}, out={a}[1:])",
+                )
 
 
 def _all():

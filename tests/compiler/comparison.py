@@ -35,6 +35,7 @@ def outcome(function, *args):
     kept.clear()
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("error", DeprecationWarning)  # a later NumPy raises there
             function(*args)
     except Exception as error:
         return error

@@ -15,6 +15,7 @@ from tests.compiler.comparison import differences, outcome, plain_function
 
 LINES = list(dict.fromkeys(line for _, line in CASES))
 GROUP, PARTS = 40, 14
+ON_N = r"np\.\w+\(n(, n)?\)|n\.\w+\(\)|n (\S+) 2"
 NAN, INF = np.nan, np.inf
 VECTORS = [
     [0.3, 0.1, 0.8],
@@ -129,6 +130,13 @@ def test_a_sample_of_the_allowed():
 @pytest.mark.parametrize("start", range(0, len(LINES), GROUP))
 def test_all_that_is_allowed(start):
     check(LINES[start : start + GROUP])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("whole", [np.int8, np.uint64, np.bool])
+def test_ufuncs_of_other_integers(whole):
+    lines = [x for x in with_small_dtypes(np.float64, whole) if re.fullmatch(ON_N, x)]
+    check(lines, np.float64, whole)
 
 
 @pytest.mark.long

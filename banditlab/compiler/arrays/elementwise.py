@@ -90,6 +90,8 @@ def on_entries(ufunc: np.ufunc, dtypes: Sequence[Any]) -> tuple[Any, Callable[..
     except TypeError:
         return None
     name = f"{''.join(dtype.char for dtype in inputs)}->{output.char}"
+    if ufunc is np.sign and output.kind == "u":  # Numba reads a large one as negative
+        return None
     if ufunc is np.power and output.kind in "iu" and output != np.int64:
         return None
     if (
@@ -152,6 +154,8 @@ def cast(term: Term, dtype: Any) -> Term:
 def ufunc_rule(ufunc: np.ufunc, /, *terms: Term) -> Term | None:
     if len(terms) != ufunc.nin or not all(map(dtype_of, terms)):
         return None
+    if ufunc is np.power and ndim(terms[0]) and dtype_of(terms[0]) == types.boolean:
+        return None  # the result's dtype depends on the exponent
     if ufunc is np.power and literal(terms[1]) == 2 and dtype_of(terms[0]) == types.float64:
         ufunc, terms = np.square, terms[:1]
     result: Term | None = mapped(ufunc, *terms)

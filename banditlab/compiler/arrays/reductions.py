@@ -165,7 +165,7 @@ def _spread(
         variance: Term = mapped(np.divide, total, mapped(np.maximum, free, constant(0)))
         return mapped(np.sqrt, variance) if root else variance
 
-    if ddof and not is_integer(ddof):
+    if (ddof and not is_integer(ddof)) or dtype_of(a) == types.float32:  # whose squares overflow
         return None
     return _along(
         lambda x, axes, keep: _in_doubles(x, lambda x: compute(x, axes, keep)),
@@ -186,7 +186,10 @@ def _norm(
         return length
 
     of_vectors = type(literal(axis)) is int or (literal(axis) is None and ndim(x) == 1)
-    if literal(ord) not in ((None, 1, 2) if of_vectors else (None,)):
+    if (
+        literal(ord) not in ((None, 1, 2) if of_vectors else (None,))
+        or dtype_of(x) == types.float32
+    ):
         return None
     return _along(
         lambda x, axes, keep: _in_doubles(x, lambda x: compute(x, axes, keep)),
