@@ -163,6 +163,7 @@ def factor(A, x):
     return np.linalg.cholesky(A * 2) @ (x + 1)
 
 
+@pytest.mark.long
 def test_errors_leak_nothing_and_an_unassigned_variable_is_one(monkeypatch):
     monkeypatch.setattr(math, "factor", factor, raising=False)
     caught = "r = x * 2\ntry:\n    r = {}\nexcept Exception:\n    r[0] = -1\nkeep(r)"
