@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from banditlab import compatibility, envs, policies
+from banditlab import envs, old_pickles, policies
 from banditlab._version import __version__
+from banditlab.base.checks import AssumptionWarning
 from banditlab.compiler.cells import Counter, Scalar
 from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.errors import KernelError
@@ -23,9 +24,8 @@ from banditlab.policies.linear.regression import ridge
 from banditlab.policies.policy import Policy
 from banditlab.policies.wrappers.restartable import restartable
 from banditlab.problem import contexts
-from banditlab.problem.checks import AssumptionWarning
 from banditlab.results.result import Result
-from banditlab.simulation.check_policy import check_policy
+from banditlab.simulation.checking.check_policy import check_policy
 from banditlab.simulation.loading import load
 from banditlab.simulation.run import run
 from banditlab.simulation.simulation import Simulation
@@ -83,7 +83,7 @@ _names.register(envs=envs, noise=noise, contexts=contexts, adversaries=adversari
 _names.register(policies=policies, attackers=attackers, delays=delays)
 _names.register_on_first_use("data", lambda: importlib.import_module("banditlab.data"))
 
-compatibility.install()
+old_pickles.install()
 
 # What needs pandas, matplotlib or ipywidgets is imported on first use: name -> its module.
 _LAZY = {

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import banditlab as bl
-from banditlab.compiler import memory
+from banditlab.base import memory
 from tests.policies.test_pitfalls import HOME, assert_finite
 from tests.storage.samples import one_of_each
 from tests.support import Listener, assert_same

@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from banditlab.compiler import memory
+from banditlab.base import memory
 from banditlab.engine.settings import cores
 
 ROOT = Path(__file__).parents[1]

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from banditlab._version import __version__
+from banditlab.base.checks import counted
+from banditlab.base.progress import Interrupted
 from banditlab.cli.trust import trust_shipped
 from banditlab.cli.warm_up import compiling_for
 from banditlab.experiments import scenarios
-from banditlab.problem.checks import counted
-from banditlab.simulation.run import Interrupted
 
 TOUR = "01-tour.ipynb"
 INTERRUPTED = 130  # the status that shells give Ctrl-C

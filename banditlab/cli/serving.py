@@ -7,8 +7,8 @@ from pathlib import Path
 
 import nbformat
 
+from banditlab.base.checks import choice
 from banditlab.experiments import scenarios
-from banditlab.problem.checks import choice
 
 _OPTIONS = (
     "--Voila.ip=127.0.0.1",

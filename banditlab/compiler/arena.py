@@ -17,11 +17,12 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from banditlab.base.arrays import Integers
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arrays.pipeline import ArrayCompiler
 from banditlab.compiler.cells import CellType, Counter, Scalar
-from banditlab.compiler.decorators import OPTIONS, Integers, register, state, state_class
+from banditlab.compiler.decorators import OPTIONS, register, state, state_class
 from banditlab.compiler.internals import Function
-from banditlab.compiler.memory import require_memory
 from banditlab.compiler.methods import check_delegate
 from banditlab.compiler.state_types import StatesType, StateType
 from banditlab.compiler.user_code import frozen

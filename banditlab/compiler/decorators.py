@@ -5,9 +5,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
-import numpy as np
 from numba import extending, types
-from numpy.typing import NDArray
 
 from banditlab.compiler.arrays.pipeline import ArrayCompiler
 from banditlab.compiler.internals import (
@@ -25,8 +23,6 @@ from banditlab.compiler.methods import (
 )
 from banditlab.compiler.methods import state_class as state_class
 
-Array = NDArray[np.float64]
-Integers = NDArray[np.int64]
 F = TypeVar("F", bound=Function)
 C = TypeVar("C", bound=type)
 

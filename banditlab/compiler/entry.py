@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numba
 
+from banditlab.base.notice import notice
 from banditlab.compiler import cache, internals
 from banditlab.compiler.cache_key import entry_key
 from banditlab.compiler.decorators import OPTIONS
 from banditlab.compiler.errors import KernelError, compile_failure
 from banditlab.compiler.internals import Function
 from banditlab.compiler.interrupts import keeping_ctrl_c
-from banditlab.compiler.notice import notice
 from banditlab.compiler.plain_python import JIT_DISABLED, check_switch, plain_entry
 from banditlab.compiler.state_types import unpacker
 

@@ -26,8 +26,9 @@ from numba.extending import (
     type_callable,
 )
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import CellType
-from banditlab.compiler.decorators import Array, find_method, kernel_by_type, state_class
+from banditlab.compiler.decorators import find_method, kernel_by_type, state_class
 from banditlab.compiler.internals import native, resolve_methods
 
 WORD = ir.IntType(64)

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Range, seed_number, shown
 from banditlab.data.intervals import Estimate, feedback_span, margin, nearly_normal
 from banditlab.data.log import Log, known_propensities
 from banditlab.data.reading.workbook import require
 from banditlab.data.targets import by_arm, target_probabilities
 from banditlab.data.weights import Weights
-from banditlab.problem.checks import Range, seed_number, shown
 
 FOLDS = 5
 check_level = Range(0, 1, open_low=True, open_high=True)

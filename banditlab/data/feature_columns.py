@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from banditlab.base.checks import shown
 from banditlab.data.messages import listing
 from banditlab.data.reading.column_types import is_number
 from banditlab.data.reading.table import Names, Table, is_text, lookalikes
-from banditlab.problem.checks import shown
 
 IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(u?u?id|idx|no|nr)\.?|id[\W_].*|#|index|level_0|unnamed: [\d.]+"

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.data import limits
 from banditlab.data.messages import listing, warn
 from banditlab.data.reading.table import Table, comparable
 from banditlab.data.strays import Bulk
-from banditlab.problem.checks import shown
 
 Scale = Literal["standard", "robust"] | None
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import choice, shown
 from banditlab.data import limits
 from banditlab.data.feature_map import (
     ColumnCode,
@@ -22,7 +23,6 @@ from banditlab.data.feature_map import (
 from banditlab.data.messages import listing
 from banditlab.data.reading.dates import ISO_DATE
 from banditlab.data.strays import HARMLESS, Bulk, find_bulk
-from banditlab.problem.checks import choice, shown
 
 # A column is collinear when the earlier ones explain all but this share of its variance.
 COLLINEAR = 1e-10

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.results.uncertainty import MOST_SKEW, weighted_mean_quantile
 
 MOST_SHARE = 0.1  # of the sum of squares, that one more extreme term may add

@@ -6,8 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Vector, flag, real_array, shape_text, shown
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.data.feature_columns import feature_columns, feature_frame
 from banditlab.data.feature_map import Scale, plain_name
 from banditlab.data.features import encode
@@ -17,7 +19,6 @@ from banditlab.data.reading.table import Names
 from banditlab.data.table_environment import TableEnvironment
 from banditlab.envs.noise import Bernoulli, Noise
 from banditlab.kernels.linalg import assign
-from banditlab.problem.checks import Vector, flag, real_array, shape_text, shown
 from banditlab.problem.turn import Scene
 
 

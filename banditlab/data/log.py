@@ -15,7 +15,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.atomic_write import file_path, replacing
+from banditlab.base.checks import shown
 from banditlab.data import limits
 from banditlab.data.feature_columns import feature_frame
 from banditlab.data.feature_map import Scale
@@ -25,8 +27,6 @@ from banditlab.data.reading.delimited import escape_formula
 from banditlab.data.reading.files import Options, Source, open_table
 from banditlab.data.reading.table import Names, Table, is_position
 from banditlab.data.table_environment import TableEnvironment
-from banditlab.problem.atomic_write import file_path, replacing
-from banditlab.problem.checks import shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from banditlab.problem.checks import shown
-from banditlab.problem.warn import warn as warn_user
+from banditlab.base.checks import shown
+from banditlab.base.warn import warn as warn_user
 
 
 class DataWarning(UserWarning):

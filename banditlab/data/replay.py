@@ -16,9 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from banditlab.base import checks
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import shown
+from banditlab.base.warn import warn as warn_user
 from banditlab.compiler.arena import Arena, Layout, shared
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.entry import entry
 from banditlab.data.estimators import check_level
 from banditlab.data.features import encode
@@ -29,16 +33,13 @@ from banditlab.engine.settings import labelled
 from banditlab.kernels.random import Key, seed_key, split
 from banditlab.policies.errors import explain
 from banditlab.policies.late_feedback import without_delay
-from banditlab.policies.policy import Policy, seen_by
+from banditlab.policies.policy import Policy
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
-from banditlab.policies.starting import first_states
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
+from banditlab.policies.starting import first_states, seen_by
 from banditlab.problem.contexts import Finite
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import scale_of_log
 from banditlab.problem.turn import Turn, decision_random, new_turn
-from banditlab.problem.warn import warn as warn_user
 
 FEW_ROUNDS = 100
 LAW_POINTS = 2000  # some policies sum over the whole context law in every round

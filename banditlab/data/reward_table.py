@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Matrix, flag, real_array, shape_text
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.data import limits
 from banditlab.data.feature_columns import feature_columns, feature_frame
 from banditlab.data.feature_map import Scale, plain_name
@@ -19,7 +21,6 @@ from banditlab.data.reading.table import Names
 from banditlab.data.table_environment import TableEnvironment
 from banditlab.envs.noise import Bernoulli, NoiseArgument
 from banditlab.kernels.linalg import assign
-from banditlab.problem.checks import Matrix, flag, real_array, shape_text
 from banditlab.problem.turn import Scene
 
 

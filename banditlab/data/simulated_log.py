@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from banditlab.base.checks import Range
 from banditlab.data.log import Log
 from banditlab.data.messages import Report
-from banditlab.problem.checks import Range
 from banditlab.results.instances import InstancesResult
 from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation

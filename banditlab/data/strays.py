@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 
 NINES = re.compile(r"-?9{2,}\.9*")
 # A stray lies beyond a gap as wide as the range of the rest. Few values say little of their range.

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Matrix, shown
 from banditlab.data.feature_map import FeatureMap, restored
 from banditlab.data.messages import Report, listing
 from banditlab.data.reading.files import Options, Source, open_table
 from banditlab.envs.environment import Environment
-from banditlab.problem.checks import Matrix, shown
 from banditlab.problem.contexts import ContextLaw, Finite
 from banditlab.problem.problem import Kind, Problem
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.data.log import Log
 from banditlab.data.messages import listing
-from banditlab.problem.checks import shown
 
 
 def by_arm(log: Log, given: Any, argument: str) -> Array:

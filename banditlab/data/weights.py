@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.data.intervals import Estimate, estimate_mean, margin
 from banditlab.data.messages import warn
 

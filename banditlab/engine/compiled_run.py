@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.memory import require_memory
+from banditlab.base.warn import warn
 from banditlab.compiler.arena import Arena, Layout, replaced, shared
 from banditlab.compiler.cells import Counter, Scalar, fresh_counters
-from banditlab.compiler.decorators import Array, Integers
 from banditlab.compiler.entry import Entry, entry
 from banditlab.compiler.errors import KernelError
-from banditlab.compiler.memory import require_memory
 from banditlab.compiler.plain_python import passed_through_users_code
-from banditlab.engine.attack import Attack, AttackSnapshot, attack_code
+from banditlab.engine.attacks.attack import Attack, AttackSnapshot, attack_code
 from banditlab.engine.driver import Driver, in_threads
-from banditlab.engine.hindsight import Comparator, Visits
+from banditlab.engine.hindsight.best_map import Comparator, Visits
 from banditlab.engine.parameter_path import Segment
 from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
@@ -32,7 +33,6 @@ from banditlab.policies.pairing import check_pairing
 from banditlab.policies.published import publications
 from banditlab.problem.description import holds_users_code
 from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene, new_turn
-from banditlab.problem.warn import warn
 
 _MOVING_WORDS = 1 << 17
 _BATCHES_A_THREAD = 32
@@ -201,7 +201,7 @@ class CompiledRun:
             self.attack = None
             return
         if self.attack is None or self.attack.event is not saved.event:
-            self.attack = Attack(self.settings, saved.event, self._tape_type)
+            self.attack = self._new_attack(saved.event)
         self.attack.arena.restore(saved.copies)
 
     def longest_segment(self, moving: bool) -> int:
@@ -217,11 +217,15 @@ class CompiledRun:
 
     def _replace_attack(self, event: Corrupt) -> None:
         active = event.attacker is not None and event.budget > 0
-        self.attack = Attack(self.settings, event, self._tape_type) if active else None
+        self.attack = self._new_attack(event) if active else None
         for pipeline in self.pipelines.values():
             link, view = pipeline.attack, self.arena.view
             view(link.spent_before)[:] += view(link.spent)
             view(link.spent)[:], view(link.active)[:] = 0, active
+
+    def _new_attack(self, event: Corrupt) -> Attack:
+        settings, starts = self.settings, self.settings.attack_layouts(event)
+        return Attack(event, starts, list(settings.policies), settings.replicates, self._tape_type)
 
     def play(self, t: int, segment: Segment, marks: Integers, threads: int) -> Integers:
         """Play on from round t. Returns marks × replicates × recorded words."""

@@ -5,14 +5,15 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
+from banditlab.base.arrays import Integers
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Integers, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.internals import call_entry
 from banditlab.compiler.interrupts import is_stopped, until
 from banditlab.compiler.plain_python import JIT_DISABLED
 from banditlab.compiler.state_types import add_atomically, set_word, word_at
 from banditlab.engine.tape import Tape
-from banditlab.problem.seeded import end_abandoned_call
+from banditlab.own_code.seeded import end_abandoned_call
 
 
 @state

@@ -4,11 +4,11 @@ import weakref
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Follow
-from banditlab.problem.generators import OuterGenerators
-from banditlab.problem.seeded import seeded
+from banditlab.own_code.generators import OuterGenerators
+from banditlab.own_code.seeded import seeded
 
 _outer: dict[int, OuterGenerators] = {}  # by the id of a living event
 _drawing: set[int] = set()

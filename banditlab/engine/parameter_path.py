@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, is_built_in
+from banditlab.base.arrays import Array
+from banditlab.compiler.decorators import is_built_in
 from banditlab.engine.followed import followed
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.memory import require_memory
-from banditlab.engine.attack_stages import AttackLink
+from banditlab.engine.attacks.stages import AttackLink
 from banditlab.engine.observers import OBSERVERS
 from banditlab.engine.observers.losses import LOSS_TRACES
 from banditlab.engine.recorded_rounds import TYPICAL_ROUNDS

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 
+from banditlab.base.progress import SECONDS_BETWEEN_LOOKS
 from banditlab.compiler.interrupts import until
 from banditlab.engine.timeline import RunTimeline
-from banditlab.problem.progress import SECONDS_BETWEEN_LOOKS
 
 
 def play_to(

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base import checks
+from banditlab.base.arrays import Array, Integers
 from banditlab.compiler.arena import Arena, Layout, named_arrays, replaced, walk
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.entry import entry
 from banditlab.compiler.methods import has_method
 from banditlab.engine.compiled_run import CompiledRun
@@ -24,7 +26,6 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Shift
 from banditlab.policies.errors import explain
 from banditlab.policies.published import current_values, publications
-from banditlab.problem import checks
 from banditlab.problem.turn import POLICY_STREAM, Turn
 
 

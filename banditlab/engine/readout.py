@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
-from banditlab.engine.expected_hindsight import ExpectedComparator, NotedParameter
+from banditlab.base.arrays import Array, Integers
+from banditlab.engine.hindsight.expected import ExpectedComparator, NotedParameter
 from banditlab.engine.recorded_rounds import thinned
 from banditlab.engine.timeline import RecordedRound, RunTimeline
 from banditlab.results.result import ByLabel, Result, pulls_by_label

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from banditlab.compiler.decorators import Integers
+from banditlab.base.arrays import Integers
 
 _MOST_EVEN = 500
 MOST_ROUNDS = 4000  # in any default grid

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.envs.environment import Environment, extremes
 from banditlab.envs.events import Corrupt, Event, Follow

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base import checks
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import shown
 from banditlab.compiler.arena import Layout
-from banditlab.compiler.decorators import Array, Integers, is_built_in
+from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.kept_state import kept
-from banditlab.engine.attack_start import first_attack_layouts
+from banditlab.engine.attacks.start import first_attack_layouts
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
 from banditlab.envs.delays import Delay, arrival_of, checked_delay
@@ -25,8 +28,6 @@ from banditlab.policies.round_order import counts_rounds
 from banditlab.policies.starting import first_states, seen_by
 from banditlab.policies.unset import Limits, as_first_played, filled
 from banditlab.policies.waiting_room import room_under, with_room
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
 from banditlab.problem.problem import Problem
 
 

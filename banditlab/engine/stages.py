@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
 from banditlab.compiler.calls import usually
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, Integers, state
-from banditlab.engine.attack_stages import AttackLink
+from banditlab.compiler.decorators import state
+from banditlab.engine.attacks.stages import AttackLink
 from banditlab.engine.tape import TRUE, Tape
 from banditlab.kernels.random import Key
 from banditlab.policies.runner import UNDECIDED, checked_arm, step

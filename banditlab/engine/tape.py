@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
 from banditlab.compiler.cells import Counter, fresh_counters
-from banditlab.compiler.decorators import Array, Integers, kernel, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import kernel, state
 from banditlab.engine.shuffle import shuffled
 from banditlab.envs.checked import WithOwnNoise, first_state
 from banditlab.envs.environment import Environment

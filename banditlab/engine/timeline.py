@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import shown
 from banditlab.compiler.arena import Snapshot
-from banditlab.compiler.decorators import Array, Integers, is_built_in
-from banditlab.engine.attack import AttackSnapshot
+from banditlab.compiler.decorators import is_built_in
+from banditlab.engine.attacks.attack import AttackSnapshot
 from banditlab.engine.compiled_run import CompiledRun
-from banditlab.engine.expected_hindsight import ExpectedComparator
+from banditlab.engine.hindsight.expected import ExpectedComparator
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.engine.pipeline import HISTORY_SEGMENT
 from banditlab.engine.recorded_rounds import LATEST_EVENTS, default_grid, default_marks, named_marks
@@ -20,7 +22,6 @@ from banditlab.engine.schedule import Review, Schedule
 from banditlab.engine.settings import Settings
 from banditlab.envs.environment import extremes
 from banditlab.envs.events import Event, Follow, adaptive, in_order
-from banditlab.problem.checks import shown
 
 _SEGMENT_SECONDS = 0.1  # how soon an interrupt is noticed
 _THREADED_SECONDS = 0.001  # less work than this isn't worth starting threads for

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import Count, Range, real_array
 from banditlab.envs.adversary import ObliviousAdversary
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Bernoulli
 from banditlab.envs.random_walk import RandomWalk
-from banditlab.problem.checks import Count, Range, real_array
 
 __all__ = ["GrowingEpochs", "Periodic", "RandomWalk", "Trap"]
 

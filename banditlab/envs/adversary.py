@@ -1,6 +1,6 @@
 """The base of the ready-made sequences that a `Follow` event takes."""
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.envs.environment import Environment
 from banditlab.problem.description import Description
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.base.arrays import Array
+from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.state_types import read_only
 from banditlab.kernels.random import Random
 from banditlab.problem.description import Description

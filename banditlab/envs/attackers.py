@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Natural, NonNegative, Risk
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.envs.attacker import Attacker, AttackProblem, View
-from banditlab.problem.checks import Count, Natural, NonNegative, Risk
 
 __all__ = ["FlipReward", "Oracle", "Suppress", "Target", "TopN"]
 

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.compiler.arena import Arena, named_arrays, shared, walk
-from banditlab.compiler.decorators import Array, is_built_in, state, state_class
+from banditlab.compiler.decorators import is_built_in, state, state_class
 from banditlab.compiler.errors import (
     KernelError,
     check_signatures,
@@ -19,13 +21,12 @@ from banditlab.compiler.state_types import flattened
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Noise, is_own
 from banditlab.kernels.random import Random
-from banditlab.problem.checks import shown
+from banditlab.own_code.generators import OuterGenerators
+from banditlab.own_code.overlap import check_overlap
+from banditlab.own_code.seeded import seeded
+from banditlab.own_code.unused_methods import check_methods
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.generators import OuterGenerators
-from banditlab.problem.overlap import check_overlap
-from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Scene
-from banditlab.problem.unused_methods import check_methods
 
 _SIGNATURES = {"draw": ("scene",), "means": ("scene", "theta", "out")}
 _WRITES = r"\bout\b[^=]*=[^=]|\breturn\b"

@@ -5,11 +5,12 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Matrix
+from banditlab.compiler.decorators import state
 from banditlab.envs.environment import Environment, least_gap
 from banditlab.envs.noise import NoiseArgument, Uniform
 from banditlab.kernels.linalg import assign, dot
-from banditlab.problem.checks import Matrix
 from banditlab.problem.contexts import Box, ContextLaw, Sampler, Sphere, as_law
 from banditlab.problem.problem import Kind
 from banditlab.problem.turn import Scene

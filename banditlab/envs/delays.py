@@ -6,8 +6,8 @@ All policies of a replicate meet the same delays.
 import math
 from typing import Annotated, Any
 
+from banditlab.base.checks import Count, Range, natural, shown
 from banditlab.problem.arrival import Arrival
-from banditlab.problem.checks import Count, Range, natural, shown
 from banditlab.problem.description import Description
 
 __all__ = ["Batches", "Geometric"]

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, kernel
+from banditlab.base.arrays import Array
+from banditlab.base.checks import choice, count, counted, real_array, shape_text
+from banditlab.compiler.decorators import kernel
 from banditlab.compiler.methods import define_role
 from banditlab.envs.noise import Bernoulli, Noise, arm_levels, as_law
-from banditlab.problem.checks import choice, count, counted, real_array, shape_text
 from banditlab.problem.contexts import ContextLaw
 from banditlab.problem.description import Description
 from banditlab.problem.problem import Extent, Kind, Problem

@@ -6,21 +6,14 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import AssumptionWarning, Count, Natural, non_negative, real_array, shown
+from banditlab.base.warn import warn
 from banditlab.envs.adversary import ObliviousAdversary
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.attackers import Suppress
 from banditlab.envs.environment import Environment, lengths
-from banditlab.problem.checks import (
-    AssumptionWarning,
-    Count,
-    Natural,
-    non_negative,
-    real_array,
-    shown,
-)
 from banditlab.problem.description import Description
-from banditlab.problem.warn import warn
 
 Parameter = Annotated[Any, real_array]
 _NO_ANGLE = 1e-9

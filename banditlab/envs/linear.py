@@ -8,12 +8,13 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Vector, choice, matrix
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.envs.environment import Environment, least_gap, lengths
 from banditlab.envs.noise import Bernoulli, NoiseArgument
 from banditlab.kernels.linalg import assign_matrix, inner_products, normalise
-from banditlab.problem.checks import Count, Vector, choice, matrix
 from banditlab.problem.contexts import ContextLaw, Finite, Sphere
 from banditlab.problem.description import by_name
 from banditlab.problem.problem import Kind
@@ -63,7 +64,7 @@ class Linear(Environment):
             self._set("n_arms", _DEFAULT_ARMS)
         self.parameter(self.theta)
 
-    def replace(self, *named: Mapping[str, Any], **changes: Any) -> Self:
+    def replace(self, named: Mapping[str, Any] | None = None, /, **changes: Any) -> Self:
         """A copy with some arguments changed. What was only a default follows the change."""
         changes = by_name(named, changes)
         if not isinstance(changes.get("actions", "cube"), str):

@@ -3,11 +3,12 @@
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Vector
+from banditlab.compiler.decorators import state
 from banditlab.envs.environment import Environment, least_gap
 from banditlab.envs.noise import NoiseArgument
 from banditlab.kernels.linalg import assign
-from banditlab.problem.checks import Vector
 from banditlab.problem.turn import Scene
 
 

@@ -10,9 +10,10 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, kernel, rare_kernel, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Range, non_negative, shown, vector
+from banditlab.compiler.decorators import kernel, rare_kernel, state
 from banditlab.kernels.random import Random
-from banditlab.problem.checks import Range, non_negative, shown, vector
 from banditlab.problem.description import Description
 
 __all__ = ["Bernoulli", "Gaussian", "Rademacher", "StudentT", "Uniform"]

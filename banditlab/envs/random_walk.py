@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import Positive, seed_number
 from banditlab.envs.adversary import ObliviousAdversary
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.noise import Bernoulli
 from banditlab.kernels.random import seed_key, split
-from banditlab.problem.checks import Positive, seed_number
 from banditlab.problem.contexts import Box
 
 _BLOCK = 128  # steps that are drawn together

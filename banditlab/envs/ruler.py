@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array
 from banditlab.envs.checked import first_state
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.noise import Bernoulli, StudentT, arm_levels, is_own

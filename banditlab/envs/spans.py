@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.envs.events import Corrupt, Event
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
-from banditlab.problem.progress import SECONDS_BETWEEN_LOOKS
-from banditlab.problem.seeded import letting_others_draw
+from banditlab.base.progress import SECONDS_BETWEEN_LOOKS
+from banditlab.own_code.seeded import letting_others_draw
 
 
 class Batch:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
+from banditlab.base.checks import shown
+from banditlab.base.warn import warn
 from banditlab.engine.settings import cores
 from banditlab.experiments.batch import Batch
 from banditlab.experiments.job import (
@@ -21,8 +23,6 @@ from banditlab.experiments.job import (
 from banditlab.experiments.random_scenario import AnyScenario
 from banditlab.experiments.single_run import Spares
 from banditlab.policies.caveats import Caveats, warn_of
-from banditlab.problem.checks import shown
-from banditlab.problem.warn import warn
 from banditlab.results.kinds import RegretKind, checked_kind
 
 Build = Callable[[int], tuple[AnyScenario, Request] | None]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from banditlab.problem.checks import shown
-from banditlab.problem.warn import warn
+from banditlab.base.checks import shown
+from banditlab.base.warn import warn
 
 _SHOWN = 5
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler import digest
-from banditlab.compiler.decorators import Array
 from banditlab.compiler.user_code import fingerprint
 from banditlab.experiments.random_scenario import (
     AnyScenario,

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.memory import require_memory
+from banditlab.base import checks
+from banditlab.base.checks import shown
+from banditlab.base.memory import require_memory
+from banditlab.base.progress import ProgressBar, keeping
 from banditlab.compiler.plain_python import JIT_DISABLED
 from banditlab.engine.pipeline import PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import default_grid, thinned
@@ -15,13 +18,10 @@ from banditlab.engine.settings import Settings, checked_settings, cores
 from banditlab.experiments.batch import Batch
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.single_run import SingleRun, Spares
+from banditlab.own_code.generators import OuterGenerators
+from banditlab.own_code.seeded import seeded
 from banditlab.policies.caveats import Caveats, warn_of
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
 from banditlab.problem.description import Description
-from banditlab.problem.generators import OuterGenerators
-from banditlab.problem.progress import ProgressBar, keeping
-from banditlab.problem.seeded import seeded
 from banditlab.results.instances import InstancesResult
 from banditlab.results.result import Result, arms_last
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
+from banditlab.base.checks import Count
 from banditlab.engine.settings import environment, labelled
 from banditlab.envs.delays import DelayArgument
 from banditlab.envs.events import in_order
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.late_feedback import check_takes_late_feedback
-from banditlab.policies.policy import seen_by
+from banditlab.policies.starting import seen_by
 from banditlab.policies.unset import as_first_played, filled
-from banditlab.problem.checks import Count
 from banditlab.problem.description import Description, parameter
 from banditlab.results.result import Result
 from banditlab.simulation.run import run

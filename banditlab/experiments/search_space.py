@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.policies.policy import Policy
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
 from banditlab.problem.description import Parameter, parameter
 
 _DIGITS = 4  # so that the values printed in a table are those that were played

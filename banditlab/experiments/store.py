@@ -4,8 +4,8 @@ import functools
 import os
 from pathlib import Path
 
+from banditlab.base.checks import shown
 from banditlab.experiments.job import Played
-from banditlab.problem.checks import shown
 from banditlab.results.instances import from_document, to_document
 from banditlab.storage import archive
 from banditlab.storage.codec import Encoder, decode

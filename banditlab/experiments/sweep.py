@@ -7,6 +7,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from banditlab.base import checks
+from banditlab.base.checks import shown
+from banditlab.base.progress import ProgressBar, keeping
+from banditlab.base.warn import warn
 from banditlab.compiler.user_code import fingerprint
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import Failure, point_text, warn_of_failures
@@ -15,10 +19,6 @@ from banditlab.experiments.random_scenario import AnyScenario, example
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.store import PointStore
 from banditlab.experiments.sweep_result import Outcome, ParameterGrid, Place, SweepResult
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
-from banditlab.problem.progress import ProgressBar, keeping
-from banditlab.problem.warn import warn
 
 
 def sweep(

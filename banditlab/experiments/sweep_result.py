@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import choice, non_negative
 from banditlab.experiments.failures import Failure  # pickles of earlier releases name it here
-from banditlab.problem.checks import choice, non_negative
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 from banditlab.results.missing import UnknownHindsight
 from banditlab.results.result import Result

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
+from banditlab.base.progress import ProgressBar, keeping
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import warn_of_failures
 from banditlab.experiments.job import Played, Request
@@ -21,9 +24,6 @@ from banditlab.experiments.random_scenario import (
 from banditlab.experiments.scenario import Scenario, values_played
 from banditlab.experiments.search_space import SearchSpace, stages
 from banditlab.experiments.tuned import AS_DRAWN, Trial, Tuned, best_of
-from banditlab.problem import checks
-from banditlab.problem.checks import shown
-from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import RegretKind, checked_kind
 
 _TRIALS_TOGETHER = 8  # in one run, where they share the work of drawing each round

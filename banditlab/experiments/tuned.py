@@ -7,12 +7,12 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import flag
 from banditlab.experiments.failures import Failure
 from banditlab.experiments.random_scenario import AnyScenario, changed
 from banditlab.experiments.scenario import Scenario
 from banditlab.figures import latex
-from banditlab.problem.checks import flag
 from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.result import Result
 from banditlab.results.uncertainty import mean_and_error

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
+from banditlab.base.atomic_write import replacing
 from banditlab.figures import palette
 from banditlab.figures.latex import escape
-from banditlab.problem.atomic_write import replacing
 
 SIZE = (5.5, 3.4)  # inches: the text width of a one-column paper
 DPI = 300

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.blocks import in_blocks
-from banditlab.compiler.decorators import Array, kernel, kernel_by_type
+from banditlab.compiler.decorators import kernel, kernel_by_type
 from banditlab.compiler.internals import Function
 from banditlab.compiler.vectors import (
     highest,

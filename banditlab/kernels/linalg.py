@@ -6,7 +6,8 @@ The plane has cases of its own: the loops' arithmetic, without their trips throu
 
 from typing import Any
 
-from banditlab.compiler.decorators import Array, kernel, rare_kernel
+from banditlab.base.arrays import Array
+from banditlab.compiler.decorators import kernel, rare_kernel
 from banditlab.kernels.lanes import Lanes, across, across_wide, larger, load, replaced, root, store
 
 # A pivot this much smaller than its diagonal entry has lost all but five of its digits.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel, rare_kernel, state
+from banditlab.compiler.decorators import kernel, rare_kernel, state
 from banditlab.compiler.state_types import flattened
 
 Key = np.uint64

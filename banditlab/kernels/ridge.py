@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.lanes import Lanes, across, across_wide, load, root, store
 from banditlab.kernels.linalg import accumulate, assign, dot
 

@@ -14,6 +14,8 @@ from banditlab.policies.linear.lin_greedy import LinGreedy
 from banditlab.policies.linear.lin_ts import LinTS
 from banditlab.policies.linear.linucb import LinUCB
 from banditlab.policies.linear.logistic_ucb import LogisticUCB
+from banditlab.policies.linear.per_arm import PerArm
+from banditlab.policies.linear.square_cb import SquareCB
 from banditlab.policies.linear.sw_linucb import SWLinUCB
 from banditlab.policies.linear.weighted_linucb import WeightedLinUCB
 from banditlab.policies.multi_armed.cusum_ucb import CUSUMUCB
@@ -34,9 +36,7 @@ from banditlab.policies.multi_armed.uniform import Uniform
 from banditlab.policies.wrappers.bandit_over_bandit import BanditOverBandit
 from banditlab.policies.wrappers.best_of_both_worlds import BestOfBothWorlds
 from banditlab.policies.wrappers.oracle_restart import OracleRestart
-from banditlab.policies.wrappers.per_arm import PerArm
 from banditlab.policies.wrappers.restart import Restart
-from banditlab.policies.wrappers.square_cb import SquareCB
 
 __all__ = [
     "CUSUMUCB",

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 
+from banditlab.base.checks import Bounds
 from banditlab.policies.scaled import Options, ScaledPolicy
-from banditlab.problem.checks import Bounds
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale, coarse
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from banditlab.base.checks import AssumptionWarning
+from banditlab.base.warn import warn
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.starting import seen_by
-from banditlab.problem.checks import AssumptionWarning
 from banditlab.problem.problem import Extent, Problem
-from banditlab.problem.warn import warn
 
 Caveats = dict[str, str]  # by topic: a line that names the policies and what they assume
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.compiler.arena import Arena, PythonObject, walk
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, is_built_in, state_class
+from banditlab.compiler.decorators import is_built_in, state_class
 from banditlab.compiler.errors import (
     KernelError,
     check_signatures,
@@ -26,7 +28,6 @@ from banditlab.compiler.user_code import users_functions
 from banditlab.policies.protocol import SIGNATURES
 from banditlab.policies.python_policy import BadChoice, PythonPolicyState, PythonRaised
 from banditlab.policies.runner import BadArm
-from banditlab.problem.checks import shown
 from banditlab.problem.turn import NO_ARM, Turn
 
 

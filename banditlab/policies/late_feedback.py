@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, is_built_in, state
+from banditlab.compiler.decorators import is_built_in, state
 from banditlab.compiler.methods import has_method
 from banditlab.compiler.state_types import read_only
 from banditlab.kernels.random import Random, random_at

@@ -5,9 +5,9 @@ from typing import Any
 
 from banditlab.compiler.arena import PythonObject
 from banditlab.compiler.reach import Reach
+from banditlab.own_code.generators import OuterGenerators, Tag, bits_of, generators_in, reseed
+from banditlab.own_code.seeded import seeded
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.generators import OuterGenerators, Tag, bits_of, generators_in, reseed
-from banditlab.problem.seeded import seeded
 
 
 class Starts(list[Any]):

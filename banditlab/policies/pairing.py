@@ -25,9 +25,9 @@ from banditlab.compiler.plain_python import JIT_DISABLED
 from banditlab.compiler.reach import Reach
 from banditlab.compiler.user_code import fingerprint
 from banditlab.kernels.random import Random
-from banditlab.problem.generators import OuterGenerators
+from banditlab.own_code.generators import OuterGenerators
+from banditlab.own_code.seeded import seeded
 from banditlab.problem.problem import MOST_BASIS_ARMS, Problem
-from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Turn, new_turn
 
 _ROUNDS = 200, 1000, 5000  # of a trial: the first of these in which an update comes

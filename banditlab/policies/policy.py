@@ -2,12 +2,10 @@
 
 from typing import Any
 
+from banditlab.base.checks import shown
 from banditlab.compiler.decorators import is_built_in
-from banditlab.policies.agent import Agent
-from banditlab.policies.agent_inputs import agent_problem, first_names
-from banditlab.policies.starting import begin as begin
-from banditlab.policies.starting import seen_by as seen_by
-from banditlab.problem.checks import shown
+from banditlab.policies.agent.agent import Agent
+from banditlab.policies.agent.inputs import agent_problem, first_names
 from banditlab.problem.description import Description
 from banditlab.problem.problem import Extent, Kind, Problem
 

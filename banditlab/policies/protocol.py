@@ -13,7 +13,8 @@ import inspect
 import math
 from typing import Any, Protocol
 
-from banditlab.compiler.decorators import Array, kernel
+from banditlab.base.arrays import Array
+from banditlab.compiler.decorators import kernel
 from banditlab.compiler.methods import define_descriptions, define_role
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.turn import Turn

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Integers
 from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Integers, state_class
+from banditlab.compiler.decorators import state_class
 from banditlab.policies.python_policy import PythonPolicyState, published_values
 
 # Policies see rewards. Under these names the sign is turned back where the feedback is a loss.

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
 from banditlab.compiler.arena import Arena, PythonObject, shared, walk
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.state_types import call_c
 from banditlab.kernels.random import Random
+from banditlab.own_code.seeded import seeded
 from banditlab.policies.own_draws import outer_generators, seed_held
 from banditlab.problem.problem import Problem
-from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import Turn
 
 _SELECT, _UPDATE, _SKIP, _SHIFTED, _PROPENSITY, _PROBABILITIES, _REPORT, _PUBLISH = range(8)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import PythonObject, walk
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.linalg import assign
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn

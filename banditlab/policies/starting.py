@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.checks import choice
 from banditlab.compiler.kept_state import kept
 from banditlab.compiler.methods import state_class
+from banditlab.own_code.overlap import check_overlap
+from banditlab.own_code.unused_methods import check_methods
 from banditlab.policies.errors import check_form
 from banditlab.policies.late_feedback import without_delay
 from banditlab.policies.own_draws import Starts, started
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.protocol import HOOKS, SIGNATURES, PolicyDescription
 from banditlab.policies.python_policy import python_policy_state
-from banditlab.problem.checks import choice
 from banditlab.problem.contexts import Finite
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.overlap import check_overlap
 from banditlab.problem.problem import MOST_BASIS_ARMS, Problem
-from banditlab.problem.unused_methods import check_methods
 
 _CALLED = f"a run calls only {', '.join(SIGNATURES)} and score"
 

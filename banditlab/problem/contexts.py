@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Matrix, Range, matrix
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.random import Random
-from banditlab.problem.checks import Count, Matrix, Range, matrix
 from banditlab.problem.description import Description
 
 __all__ = ["Ball", "Box", "Finite", "Sphere"]

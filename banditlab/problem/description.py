@@ -20,8 +20,8 @@ from typing import (
 
 import numpy as np
 
+from banditlab.base.checks import Range, choice, flag, real, real_array, shape_text, shown
 from banditlab.compiler.decorators import is_built_in
-from banditlab.problem.checks import Range, choice, flag, real, real_array, shape_text, shown
 
 Check = Callable[[str, Any], Any]
 _PLAIN: dict[Any, Check] = {
@@ -67,11 +67,11 @@ def _text(value: Any) -> str:
     return value.__name__ if inspect.isfunction(value) else repr(value)
 
 
-def by_name(named: tuple[Any, ...], changes: dict[str, Any]) -> dict[str, Any]:
-    """The dicts and the keywords that `replace` was given, as one."""
-    if wrong := [one for one in named if not isinstance(one, Mapping)]:
-        raise TypeError(f"replace takes keywords or a dict by name, not {shown(wrong[0])}")
-    return {name: value for one in (*named, changes) for name, value in one.items()}
+def by_name(named: Any, changes: dict[str, Any]) -> dict[str, Any]:
+    """The dict and the keywords that `replace` was given, as one."""
+    if not isinstance(named, Mapping | None):
+        raise TypeError(f"replace takes keywords or a dict by name, not {shown(named)}")
+    return {**(named or {}), **changes}
 
 
 def _rebuild(cls: Any, arguments: dict[str, Any], file_format: int = 2) -> Any:
@@ -146,7 +146,7 @@ class Description:
         checks = {name: self._checks.get(name, (None,))[0] for name in self.arguments()}
         return {name: check for name, check in checks.items() if isinstance(check, Range)}
 
-    def replace(self, *named: Mapping[str, Any], **changes: Any) -> Self:
+    def replace(self, named: Mapping[str, Any] | None = None, /, **changes: Any) -> Self:
         """A copy with some arguments changed: `replace(reg=2)`, `replace({"policy.reg": 2})`."""
         arguments = self.arguments()
         nested: dict[str, dict[str, Any]] = {}

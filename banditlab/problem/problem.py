@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from banditlab.problem.checks import shown
+from banditlab.base.checks import shown
 from banditlab.problem.contexts import ContextLaw
 from banditlab.problem.scale import Scale
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.problem.checks import LARGEST, flag, real
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, flag, real
 
 _ROUNDING = 1 + 1e-9
 _RAREST_NOISE = 5  # in standard deviations

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel, kernel_by_type, state
+from banditlab.compiler.decorators import kernel, kernel_by_type, state
 from banditlab.compiler.state_types import as_vector, read_only
 from banditlab.kernels.lanes import sole_largest
 from banditlab.kernels.random import Key, Random, random_at, split

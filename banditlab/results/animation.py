@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from banditlab.compiler.decorators import Integers
+from banditlab.base.arrays import Integers
+from banditlab.base.atomic_write import PathLike, file_path, replacing
+from banditlab.base.checks import Range, counted
 from banditlab.figures import animation_files, canvas, frames
 from banditlab.figures.moving_estimates import Estimates, MovingEstimates
-from banditlab.problem.atomic_write import PathLike, file_path, replacing
-from banditlab.problem.checks import Range, counted
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 
 _GIF_DPI, _PAGE_DPI = 90, 120

@@ -6,8 +6,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from banditlab.base.atomic_write import PathLike
 from banditlab.policies.unset import as_first_played
-from banditlab.problem.atomic_write import PathLike
 from banditlab.results.kinds import CURVES
 from banditlab.storage.archive import Writer
 from banditlab.storage.codec import Encoder, built_in_name

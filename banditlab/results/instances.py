@@ -6,8 +6,8 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.problem.atomic_write import PathLike
+from banditlab.base.arrays import Array
+from banditlab.base.atomic_write import PathLike
 from banditlab.results.files import Decoder, describe, tabulate
 from banditlab.results.kinds import RegretKind
 from banditlab.results.missing import UnknownCurves

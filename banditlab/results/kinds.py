@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from banditlab.problem.checks import choice
+from banditlab.base.checks import choice
 
 RegretKind = Literal["regret", "hindsight_regret"]
 KINDS: tuple[RegretKind, ...] = get_args(RegretKind)

@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 from matplotlib.axes import Axes
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import Range, choice
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.spans import Span
 from banditlab.figures import canvas, curves, plane
-from banditlab.problem.checks import Range, choice
 from banditlab.results.kinds import CURVES, KINDS, NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 

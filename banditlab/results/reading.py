@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base import checks
 from banditlab.envs.delays import checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import in_order
 from banditlab.policies.policy import Policy
-from banditlab.problem import checks
 from banditlab.results.files import HISTORY, Decoder, migrate
 from banditlab.results.kinds import CURVES
 from banditlab.results.missing import UnknownCurves

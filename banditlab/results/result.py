@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeVar, g
 import numpy as np
 
 from banditlab._version import __version__
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.atomic_write import PathLike
+from banditlab.base.checks import Range, choice, counted, flag, shown
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Event
 from banditlab.envs.spans import Span, played_spans
 from banditlab.figures import latex
 from banditlab.policies.policy import Policy
-from banditlab.problem.atomic_write import PathLike
-from banditlab.problem.checks import Range, choice, counted, flag, shown
 from banditlab.results.files import migrate, save_result
 from banditlab.results.kinds import CURVES, NAMES, RegretKind, checked_kind
 from banditlab.results.missing import UnknownCurves, UnknownHindsight, UnrecordedPulls

@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.problem.checks import Range
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Range
 from banditlab.results.kinds import NAMES, RegretKind
 
 MOST_SKEW = 0.15  # of the estimate; as that of a count of 45 rare failures

@@ -8,11 +8,11 @@ that this user did not sign is played with every index checked, and is never sig
 import dataclasses
 from typing import Any
 
-from banditlab.policies import agent_inputs
-from banditlab.policies.agent import Agent
-from banditlab.policies.agent_memory import Misfit
-from banditlab.problem import checks
-from banditlab.problem.atomic_write import PathLike
+from banditlab.base import checks
+from banditlab.base.atomic_write import PathLike
+from banditlab.policies.agent import inputs
+from banditlab.policies.agent.agent import Agent
+from banditlab.policies.agent.named_memory import Misfit
 from banditlab.problem.scale import stored_scale
 from banditlab.simulation import supplied_code
 from banditlab.storage.archive import Reader, Writer
@@ -40,9 +40,6 @@ def save_agent(agent: Agent, path: PathLike) -> None:
     )
 
 
-Agent.file_writer = save_agent
-
-
 def load_agent(reader: Reader, policies: Any, functions: Any) -> Agent:
     with reader.checking():
         saved = {k: decode(part, reader.fetch) for k, part in reader.document["agent"].items()}
@@ -57,12 +54,12 @@ def load_agent(reader: Reader, policies: Any, functions: Any) -> Agent:
             f"This agent uses your own code, which no file holds: bl.load(path, {needs})"
         )
     with reader.checking():
-        problem = agent_inputs.agent_problem(policy, *(saved[name] for name in _PROBLEM))
+        problem = inputs.agent_problem(policy, *(saved[name] for name in _PROBLEM))
         problem = dataclasses.replace(problem, losses=checks.flag("losses", saved["losses"]))
         problem = dataclasses.replace(problem, scale=stored_scale(saved.get("scale")))
         seed = checks.seed(saved["seed"])
         unseeded = checks.flag("unseeded", saved.get("unseeded", False))
-        names = agent_inputs.as_names(saved["names"])
+        names = inputs.as_names(saved["names"])
     agent = Agent(policy, problem, seed, names, checked=not reader.is_own(), unseeded=unseeded)
     with reader.checking(but=Misfit):
         agent.__setstate__((saved["memory"], [], saved["rounds"]))

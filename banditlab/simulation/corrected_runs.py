@@ -2,10 +2,10 @@
 
 import math
 
+from banditlab.base.warn import warn
 from banditlab.engine.settings import Settings
 from banditlab.envs.delays import arrival_of
 from banditlab.policies.corrections import corrections, described
-from banditlab.problem.warn import warn
 
 
 def corrections_in(settings: Settings, version: str) -> dict[str, list[str]]:

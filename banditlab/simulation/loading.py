@@ -5,11 +5,11 @@ import functools
 from typing import Any
 
 from banditlab._version import __version__
+from banditlab.base import checks
+from banditlab.base.atomic_write import PathLike
 from banditlab.engine.pipeline import records_pulls
 from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
-from banditlab.problem import checks
-from banditlab.problem.atomic_write import PathLike
 from banditlab.results.files import migrate
 from banditlab.results.instances import InstancesResult, from_document
 from banditlab.results.result import Result

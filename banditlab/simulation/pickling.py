@@ -4,13 +4,13 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from banditlab._version import __version__
-from banditlab.compatibility import rounds_played
+from banditlab.base.warn import warn
 from banditlab.engine.pipeline import with_pulls
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
 from banditlab.envs.events import Event
-from banditlab.problem.warn import warn
+from banditlab.old_pickles import rounds_played
 from banditlab.simulation.corrected_runs import corrections_in
 from banditlab.simulation.snapshot import fit, whole_layout
 from banditlab.simulation.stored_run import played_again

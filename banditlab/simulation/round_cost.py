@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline

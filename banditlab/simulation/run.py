@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from banditlab.base import checks
+from banditlab.base.progress import ProgressBar, keeping
 from banditlab.engine.playing import play_to
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Event
-from banditlab.problem import checks
-from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation
 

@@ -1,10 +1,10 @@
 """Writing a simulation, with all that it takes to resume."""
 
+from banditlab.base.atomic_write import PathLike
+from banditlab.base.warn import warn
 from banditlab.engine.readout import read_out
 from banditlab.engine.timeline import RunTimeline
 from banditlab.envs.events import Event
-from banditlab.problem.atomic_write import PathLike
-from banditlab.problem.warn import warn
 from banditlab.results.files import describe, tabulate
 from banditlab.results.result import Result
 from banditlab.simulation import snapshot

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.warn import warn
 from banditlab.engine.preview import Decision, checked_contexts, preview
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
@@ -17,8 +19,6 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, in_order, warn_of_unreached
 from banditlab.policies.caveats import warn_of
 from banditlab.policies.policy import Policy
-from banditlab.problem import checks
-from banditlab.problem.warn import warn
 from banditlab.results.result import Result
 from banditlab.simulation.pickling import from_release_0_1, origin, unpickled
 from banditlab.simulation.round_cost import round_cost

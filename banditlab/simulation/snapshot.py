@@ -15,7 +15,7 @@ import numpy as np
 
 from banditlab.compiler.arena import Layout, Snapshot, walk
 from banditlab.compiler.user_code import fingerprint
-from banditlab.engine.attack import AttackSnapshot
+from banditlab.engine.attacks.attack import AttackSnapshot
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
 from banditlab.envs.events import Event, adaptive

@@ -4,11 +4,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from banditlab.compiler.notice import notice
+from banditlab.base.notice import notice
+from banditlab.base.warn import warn
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
-from banditlab.problem.warn import warn
 from banditlab.results.result import Result
 from banditlab.simulation.corrected_runs import announce_corrections
 

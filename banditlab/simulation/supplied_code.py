@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from banditlab.base.checks import shown
 from banditlab.engine.settings import environment, labelled
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.environment import Environment
 from banditlab.policies.policy import Policy
 from banditlab.policies.unset import FollowsProblem
-from banditlab.problem.checks import shown
 from banditlab.problem.description import Description
 from banditlab.storage.codec import encode, own_arguments, own_name
 from banditlab.storage.placeholders import AttackerPlaceholder, Placeholder, filled, placeholders_in

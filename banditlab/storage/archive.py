@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from banditlab._version import __version__
-from banditlab.problem.atomic_write import PathLike as PathLike
-from banditlab.problem.atomic_write import file_path, replacing
-from banditlab.problem.checks import shown
-from banditlab.problem.warn import warn
+from banditlab.base.atomic_write import PathLike as PathLike
+from banditlab.base.atomic_write import file_path, replacing
+from banditlab.base.checks import shown
+from banditlab.base.warn import warn
 from banditlab.storage import signature
 from banditlab.storage.codec import DTYPES, UnknownName
 

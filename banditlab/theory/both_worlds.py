@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
 from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.multi_armed import MultiArmed
 from banditlab.envs.ruler import Ruler
 from banditlab.policies import FTRLLC, MWULC, BestOfBothWorlds
-from banditlab.policies.policy import seen_by
-from banditlab.problem import checks
+from banditlab.policies.starting import seen_by
 from banditlab.results.result import Result
 from banditlab.theory.overlay import Overlay
 from banditlab.theory.stochastic import checked_rounds

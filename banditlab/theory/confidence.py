@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from banditlab.policies.wrappers.per_arm import PerArm
+from banditlab.policies.linear.per_arm import PerArm
 from banditlab.results.result import Result, checked_result
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.problem.checks import shown
+from banditlab.base.arrays import Array
+from banditlab.base.checks import shown
 from banditlab.results.kinds import RegretKind
 from banditlab.results.result import Result
 from banditlab.results.uncertainty import FromReplicates, checked_level, margins

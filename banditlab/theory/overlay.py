@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.results.kinds import RegretKind
 
 

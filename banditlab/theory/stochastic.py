@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
 from banditlab.envs.environment import Environment
 from banditlab.envs.linear import Linear
 from banditlab.envs.multi_armed import MultiArmed
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.linear.linucb import LinUCB
 from banditlab.policies.multi_armed.ucb import UCB
-from banditlab.problem import checks
 from banditlab.problem.problem import Problem
 from banditlab.results.result import Result
 from banditlab.theory.overlay import Overlay

@@ -7,7 +7,7 @@
 import math
 from typing import Literal
 
-from banditlab.problem import checks
+from banditlab.base import checks
 
 Rule = Literal["russac", "wang"]
 

@@ -10,7 +10,7 @@ import bqplot as bq
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 
 
 def round_ticks(low: float, high: float, intervals: int) -> Array:

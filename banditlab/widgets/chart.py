@@ -17,7 +17,7 @@ import ipywidgets as ipw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.widgets import svg
 from banditlab.widgets.axis import ChartAxis
 from banditlab.widgets.elements import styled

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import traitlets
 
+from banditlab.base.checks import AssumptionWarning
 from banditlab.compiler.interrupts import hearing_ctrl_c
 from banditlab.experiments.random_scenario import RandomScenario
 from banditlab.experiments.scenario import Scenario
-from banditlab.problem.checks import AssumptionWarning
 from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.notices import Notices, explain
 

@@ -7,8 +7,8 @@ import ipywidgets as ipw
 from matplotlib.colors import is_color_like, to_hex
 from matplotlib.figure import Figure
 
+from banditlab.base.checks import counted
 from banditlab.figures.charts import DrawnChart, DrawnPanel, Side, draw_panels
-from banditlab.problem.checks import counted
 from banditlab.widgets.axis import ChartAxis
 from banditlab.widgets.chart import Chart, ChartBox
 from banditlab.widgets.panels.annotations import SymbolKey

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 
 Dash = Literal["solid", "dashed", "dotted"]
 Align = Literal["start", "middle", "end"]

@@ -7,8 +7,8 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from banditlab.base.checks import counted
 from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift
-from banditlab.problem.checks import counted
 from banditlab.problem.description import Description
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

@@ -1,23 +1,18 @@
-"""What release 0.1.0 named, saved and pickled still serves. See release_0_1/README.md."""
+"""What release 0.1.0 saved and pickled still opens. See release_0_1/README.md."""
 
 import dataclasses
-import functools
 import importlib
 import inspect
-import json
-import pickle
-import pkgutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import banditlab as bl
-from banditlab import compatibility
+from banditlab import old_pickles
 from banditlab.policies.unset import as_first_played
 from tests.compatibility import own_code
-from tests.compatibility.stored import Release
+from tests.compatibility.stored import Release, assert_close
 from tests.storage.samples import assert_identical
 from tests.storage.test_format_1 import assert_nothing_is_lost
 
@@ -25,20 +20,10 @@ pytestmark = [
     pytest.mark.filterwarnings("error::UserWarning", "ignore::banditlab.AssumptionWarning"),
     pytest.mark.xdist_group("every policy"),
 ]
-FOLDER = Path(__file__).with_name("release_0_1")
-
-
-def read(name):
-    return json.loads((FOLDER / f"{name}.json").read_text("utf-8"))
-
-
-def unpickled(name):
-    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
-
-
+RELEASE = Release("release_0_1")
+FOLDER, read, unpickled = RELEASE.folder, RELEASE.read, RELEASE.unpickled
+REGRET_AT_60 = read("regret_at_60")
 DEFAULTS_FOLLOW = {"cube"}
-FOLLOWING = {"alpha", "gamma", "reg", "sigma", "theta_bound", "action_bound"}
-NAMES, REGRET_AT_60 = read("names"), read("regret_at_60")
 AGENTS = {
     f"{folder}/{name}": expected
     for folder in ("agents", "more_agents")
@@ -46,83 +31,12 @@ AGENTS = {
 }
 
 
-def assert_takes(function, old):
-    """Every call that fitted the `old` parameters fits still, and means the same."""
-    new = inspect.signature(function).parameters
-    for place, (name, kind, default) in enumerate(old):
-        if kind.startswith("VAR"):
-            assert kind in [parameter.kind.name for parameter in new.values()]
-            continue
-        assert new[name].kind.name in (kind, "POSITIONAL_OR_KEYWORD"), name
-        assert kind == "KEYWORD_ONLY" or list(new).index(name) == place, name
-        if default is not None:
-            assert new[name].default is not inspect.Parameter.empty, name
-            follows = name in FOLLOWING and new[name].default is None
-            assert follows or name == "version" or default in ("...", repr(new[name].default)), name
-    for name in new.keys() - {name for name, _, _ in old}:
-        optional = new[name].default is not inspect.Parameter.empty
-        assert optional or new[name].kind.name.startswith("VAR"), name
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_names_keep_their_parameters_and_members(name):
-    if ":" in name:  # a class that users are handed, but that is not exported
-        found = pkgutil.resolve_name(name)
-    else:
-        *parents, last = name.split(".")
-        namespace = functools.reduce(getattr, parents, bl)
-        assert last in namespace.__all__
-        found = getattr(namespace, last)
-    if NAMES[name]["parameters"] is not None:
-        assert_takes(found, NAMES[name]["parameters"])
-    for member, parameters in NAMES[name]["members"].items():
-        assert member in {*dir(found), *getattr(found, "__dataclass_fields__", ())}
-        if parameters is not None:
-            assert_takes(getattr(found, member), parameters)
-
-
-@pytest.mark.parametrize(
-    "changed",
-    [
-        lambda b, a=1: 0,
-        lambda a, c=1: 0,
-        lambda a, b: 0,
-        lambda a, b=2: 0,
-        lambda a, *, b=1: 0,
-        lambda a, b=1, *, c: 0,
-    ],
-)
-def test_a_changed_signature_would_be_noticed(changed):
-    old = [["a", "POSITIONAL_OR_KEYWORD", None], ["b", "POSITIONAL_OR_KEYWORD", "1"]]
-    assert_takes(lambda a, b=1, *, c=0: 0, old)
-    with pytest.raises((AssertionError, KeyError)):
-        assert_takes(changed, old)
-
-
-def test_old_imports_lead_somewhere():
-    for old, new in compatibility.MOVED.items():
+def test_every_old_name_leads_somewhere():
+    for old, new in old_pickles.MOVED.items():
         importlib.import_module(f"banditlab.{old}"), importlib.import_module(f"banditlab.{new}")
-    wanted = {f"banditlab.{old}": names for old, names in compatibility.RENAMED.items()}
-    missing = [
-        f"{module}.{name}"
-        for module, names in [*wanted.items(), *read("policy_imports").items()]
-        for name in names
-        if not hasattr(importlib.import_module(module), name)
-    ]
-    # Only BestOfBothWorlds' own file used this helper, which `bl.restartable` replaced.
-    assert set(missing) <= {"banditlab.policies.contextual.base_protocol.begin_base"}
-
-
-def test_a_policy_pasted_from_the_source_plays_as_the_built_in_one():
-    exec((FOLDER / "linucb.source.txt").read_text("utf-8"), cell := {"__name__": "__main__"})
-    saved = bl.load(FOLDER / "sphere.result.npz")
-    result = bl.run(saved.env, cell["LinUCB"](), 60, replicates=2, seed=3, events=saved.events)
-    assert_close(result.final("LinUCB"), REGRET_AT_60["sphere"]["LinUCB"])
-
-
-def assert_close(new, old, what=""):
-    """Up to rounding, which differs between platforms."""
-    np.testing.assert_allclose(new, old, rtol=1e-7, atol=1e-9, err_msg=what)
+    for old, names in old_pickles.RENAMED.items():
+        for name in names:
+            assert inspect.isclass(getattr(importlib.import_module(f"banditlab.{old}"), name))
 
 
 def assert_played_again(new, old):

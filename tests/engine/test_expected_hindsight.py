@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import banditlab as bl
-from banditlab.engine import expected_hindsight, nodes
-from banditlab.engine.expected_hindsight import ExpectedComparator, NotedParameter
+from banditlab.engine.hindsight import expected, nodes
+from banditlab.engine.hindsight.expected import ExpectedComparator, NotedParameter
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.policies import UCB
 from tests.engine.worlds import WORLDS
@@ -92,7 +92,7 @@ def test_only_what_is_read_is_computed(monkeypatch):
         asked.append(rounds.tolist())
         return regrets(self, rounds, played)
 
-    monkeypatch.setattr(expected_hindsight.ExpectedComparator, "regrets", noted)
+    monkeypatch.setattr(expected.ExpectedComparator, "regrets", noted)
     result = bl.run(FRESH.env, UCB(), 300, events=FRESH.events)
     result.summary(), repr(result), result.traces("UCB")
     assert asked == []

@@ -69,8 +69,8 @@ def test_long_work_shows_a_progress_bar(monkeypatch):
     import tqdm.auto
 
     updates = []
-    monkeypatch.setattr("banditlab.problem.progress._SECONDS_BEFORE_BAR", 0)
-    monkeypatch.setattr("banditlab.problem.progress.is_quiet", lambda: False)
+    monkeypatch.setattr("banditlab.base.progress._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr("banditlab.base.progress.is_quiet", lambda: False)
     monkeypatch.setattr(tqdm.auto.tqdm, "update", lambda bar, n: updates.append(n))
     bl.run(ENV, bl.policies.UCB(), 500, progress=False)
     assert updates == []

@@ -7,7 +7,7 @@ import pytest
 
 import banditlab as bl
 from banditlab.policies import EXP3, EpsilonGreedy, LinUCB, PerArm, Restart, TsallisINF
-from banditlab.simulation.check_propensity import understated_arm
+from banditlab.simulation.checking.propensity import understated_arm
 from tests.support import assert_same
 
 ARMS = bl.envs.MultiArmed([0.2, 0.8, 0.5], noise=bl.noise.Bernoulli())

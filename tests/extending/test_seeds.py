@@ -14,8 +14,8 @@ import pytest
 from scipy import stats
 
 import banditlab as bl
-from banditlab.problem.generators import OuterGenerators
-from banditlab.problem.seeded import seeded
+from banditlab.own_code.generators import OuterGenerators
+from banditlab.own_code.seeded import seeded
 from tests.support import assert_same
 
 ARMS = bl.envs.MultiArmed([0.2, 0.8, 0.5])

@@ -7,7 +7,7 @@ import pytest
 
 import banditlab as bl
 from banditlab.envs.ruler import Ruler
-from banditlab.policies.policy import seen_by
+from banditlab.policies.starting import seen_by
 from banditlab.problem.problem import Extent, Problem
 
 P = bl.policies

@@ -10,7 +10,7 @@ import pytest
 import banditlab as bl
 from banditlab.envs.ruler import Ruler
 from banditlab.experiments.scenario import values_played
-from banditlab.policies.policy import seen_by
+from banditlab.policies.starting import seen_by
 from banditlab.policies.unset import as_first_played, filled
 from banditlab.problem.scale import coarse
 from tests.policies.catalogue import EVERY_POLICY

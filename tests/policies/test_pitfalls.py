@@ -11,7 +11,7 @@ from scipy import stats
 import banditlab as bl
 from banditlab.compiler.methods import has_method
 from banditlab.engine import timeline
-from banditlab.policies.policy import begin
+from banditlab.policies.starting import begin
 from tests.policies.catalogue import EVERY_POLICY, seeing
 from tests.support import assert_same
 

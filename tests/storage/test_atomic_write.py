@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import banditlab as bl
-from banditlab.problem.atomic_write import replacing
+from banditlab.base.atomic_write import replacing
 
 
 def write(path, content):

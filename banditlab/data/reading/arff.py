@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from banditlab.base.checks import shown
 from banditlab.data import limits
 from banditlab.data.messages import listing
 from banditlab.data.reading.delimited import text_lines
-from banditlab.problem.checks import shown
 
 ROWS_PER_CHUNK = 1000
 # Commas and spaces both part tokens. Nothing here backtracks, so a line takes linear time.

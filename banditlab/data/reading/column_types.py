@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from banditlab.base.checks import shown
 from banditlab.data.reading.delimited import unescape_formula
-from banditlab.problem.checks import shown
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"})
 TRUTH = {"true": True, "false": False}

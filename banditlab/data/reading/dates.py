@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from banditlab.base.checks import shown
 from banditlab.data.reading.column_types import MISSING, CellError
-from banditlab.problem.checks import shown
 
 ORDERS = ("dmy", "mdy", "ymd")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import pandas as pd
 
+from banditlab.base.checks import choice
 from banditlab.data import limits
 from banditlab.data.messages import Report
 from banditlab.data.reading import delimited
@@ -21,7 +22,6 @@ from banditlab.data.reading.dates import ORDERS
 from banditlab.data.reading.table import Missing, Names, Table
 from banditlab.data.reading.table_finder import find_table
 from banditlab.data.reading.workbook import require, sheet_rows
-from banditlab.problem.checks import choice
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _FOR_CELLS = ("decimal", "date_order")  # the options of any format whose cells can be text

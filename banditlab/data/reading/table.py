@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from banditlab.base.checks import shown
 from banditlab.data import limits
 from banditlab.data.messages import listing
 from banditlab.data.reading import column_types, dates
 from banditlab.data.reading.column_types import AMBIGUOUS_MARK, CellError, TextColumn, decimal_marks
 from banditlab.data.strays import evident_sentinels
-from banditlab.problem.checks import shown
 
 Names = Hashable | Iterable[Hashable]
 Missing = str | float | Iterable[str | float] | Mapping[Any, str | float | Iterable[str | float]]

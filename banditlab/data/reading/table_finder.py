@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from banditlab.base.checks import shown
 from banditlab.data import limits
 from banditlab.data.messages import listing
 from banditlab.data.reading.column_types import MISSING, is_number, tidy
 from banditlab.data.reading.dates import is_date
 from banditlab.data.reading.delimited import unescape_formula
-from banditlab.problem.checks import shown
 
 Row = tuple[int, list[Any]]  # its number in the file, and its cells
 

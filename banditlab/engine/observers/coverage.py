@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.engine.tape import TRUE, Tape
 from banditlab.envs.environment import Environment
 from banditlab.kernels.linalg import (

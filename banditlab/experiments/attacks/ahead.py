@@ -7,7 +7,9 @@ from concurrent.futures import CancelledError
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.warn import warn
 from banditlab.compiler.errors import KernelError
 from banditlab.engine.playing import play_to
 from banditlab.engine.readout import read_out
@@ -16,8 +18,6 @@ from banditlab.engine.timeline import RunTimeline
 from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import Search
 from banditlab.experiments.attacks.window import Events, Window
-from banditlab.problem import checks
-from banditlab.problem.warn import warn
 from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.simulation.simulation import Simulation
 

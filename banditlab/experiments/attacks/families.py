@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.envs.attackers import FlipReward, Oracle, Target, TopN
 from banditlab.envs.events import Corrupt, Drift, Event, Shift
 from banditlab.experiments.attacks.parameters import AllowedParameters, Coordinates

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.engine.hindsight import Comparator
+from banditlab.base.arrays import Array
+from banditlab.engine.hindsight.best_map import Comparator
 from banditlab.envs.checked import first_state
 from banditlab.envs.environment import Environment
 from banditlab.envs.linear import Linear

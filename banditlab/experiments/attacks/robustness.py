@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from banditlab.base import checks
+from banditlab.base.progress import ProgressBar, keeping
 from banditlab.experiments.attacks.search import EVALUATIONS, Candidate, Search
 from banditlab.experiments.attacks.worst_attack import (
     REPLICATES,
@@ -18,8 +20,6 @@ from banditlab.experiments.evaluator import Evaluator
 from banditlab.experiments.failures import Failure, warn_of_failures
 from banditlab.experiments.job import Played
 from banditlab.experiments.random_scenario import AnyScenario
-from banditlab.problem import checks
-from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.experiments.attacks.families import Family
 from banditlab.experiments.attacks.window import Events
 from banditlab.experiments.evaluator import derived_seed

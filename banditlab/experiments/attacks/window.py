@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.engine.parameter_path import ParameterPath
 from banditlab.engine.schedule import Schedule
 from banditlab.envs.environment import Environment

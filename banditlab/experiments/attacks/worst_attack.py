@@ -8,7 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.checks import counted
+from banditlab.base.progress import ProgressBar, keeping
 from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.search import EVALUATIONS, Search
 from banditlab.experiments.attacks.window import Events, Window, first_free
@@ -21,9 +24,6 @@ from banditlab.experiments.random_scenario import (
     checked_scenario,
 )
 from banditlab.experiments.scenario import Scenario
-from banditlab.problem import checks
-from banditlab.problem.checks import counted
-from banditlab.problem.progress import ProgressBar, keeping
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 from banditlab.results.result import Result
 

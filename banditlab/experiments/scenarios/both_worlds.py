@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.envs import Contextual
 from banditlab.envs.adversaries import Trap
 from banditlab.envs.events import Corrupt, Event, Follow, Shift

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.checks import Range, non_negative
 from banditlab.envs import Contextual
 from banditlab.envs.adversaries import GrowingEpochs
 from banditlab.envs.events import Event, Follow, Shift
 from banditlab.envs.noise import Bernoulli, Noise, Rademacher
 from banditlab.experiments.scenario import Scenario
 from banditlab.policies import MWULC, BestOfBothWorlds
-from banditlab.problem.checks import Range, non_negative
 
 _HORIZON = 100_000
 

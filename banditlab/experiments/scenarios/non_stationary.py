@@ -6,6 +6,7 @@ Each round offers 50 fresh actions in the plane, and rewards carry standard Gaus
 import math
 from typing import Any
 
+from banditlab.base.checks import flag
 from banditlab.envs import Linear
 from banditlab.envs.events import Drift, Shift
 from banditlab.experiments.scenario import Scenario
@@ -17,7 +18,6 @@ from banditlab.policies import (
     OracleRestart,
     SWLinUCB,
 )
-from banditlab.problem.checks import flag
 from banditlab.theory.tuning import tuned_gamma, tuned_window
 
 _HORIZON = 6000

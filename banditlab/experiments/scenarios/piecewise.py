@@ -2,12 +2,12 @@
 Tackling Piecewise-Stationary Bandits", JMLR 2022: three Bernoulli arms, in five equal phases.
 """
 
+from banditlab.base.checks import Range
 from banditlab.envs import MultiArmed
 from banditlab.envs.events import Shift
 from banditlab.envs.noise import Bernoulli
 from banditlab.experiments.scenario import Scenario
 from banditlab.policies import CUSUMUCB, GLRKLUCB, KLUCB, MUCB, OracleRestart
-from banditlab.problem.checks import Range
 
 
 def _scenario(phases: list[list[float]], horizon: int) -> Scenario:

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Positive
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import invert, vecmat
 from banditlab.policies.contextual.resampling import Nodes, new_nodes
 from banditlab.policies.contextual.weights import (
@@ -21,7 +23,6 @@ from banditlab.policies.contextual.weights import (
     new_leader,
     rounds_to_judge,
 )
-from banditlab.problem.checks import Count, Positive
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
 

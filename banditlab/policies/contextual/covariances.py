@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, kernel, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.lanes import Lanes, across_fours, load, store
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.random import Random

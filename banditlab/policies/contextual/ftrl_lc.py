@@ -17,8 +17,10 @@ from dataclasses import KW_ONLY
 from math import ceil, log, sqrt
 from typing import Literal, NamedTuple
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, NonNegative, Positive
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.policies.contextual.resampling import (
     MOST_RESAMPLES,
     Estimator,
@@ -32,7 +34,6 @@ from banditlab.policies.contextual.weights import (
     new_leader,
     rounds_to_judge,
 )
-from banditlab.problem.checks import Count, NonNegative, Positive
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
 

@@ -20,14 +20,15 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign_matrix, dot
 from banditlab.policies.contextual.covariances import Covariances, new_covariances
 from banditlab.policies.contextual.predictor import Predictor, new_predictor
 from banditlab.policies.contextual.simplex import MOST_ARMS, draw_from_simplex
 from banditlab.policies.contextual.weights import KnownLawPolicy
-from banditlab.problem.checks import Count
 from banditlab.problem.contexts import Sphere
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import shared
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign, dot
 from banditlab.policies.contextual.covariances import solve
 from banditlab.problem.contexts import Box, ContextLaw

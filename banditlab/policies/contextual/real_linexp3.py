@@ -13,8 +13,10 @@ from dataclasses import KW_ONLY
 from math import ceil, log, sqrt
 from typing import NamedTuple
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Discount, Natural, Positive
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.policies.contextual.resampling import (
     MOST_RESAMPLES,
     Estimator,
@@ -22,7 +24,6 @@ from banditlab.policies.contextual.resampling import (
     new_resampler,
 )
 from banditlab.policies.contextual.weights import KnownLawPolicy, Leader, Shannon, new_leader
-from banditlab.problem.checks import Count, Discount, Natural, Positive
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
 

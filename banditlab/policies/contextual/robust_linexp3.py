@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Discount, Positive
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import vecmat
 from banditlab.policies.contextual.weights import KnownLawPolicy, Leader, Shannon, new_leader
-from banditlab.problem.checks import Count, Discount, Positive
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
 

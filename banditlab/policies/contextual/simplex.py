@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import shared
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.lanes import Lanes, larger, load, store
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.random import Random

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign, assign_matrix, dot
 from banditlab.policies.bounded import BoundedPolicy
 from banditlab.problem.contexts import ContextLaw

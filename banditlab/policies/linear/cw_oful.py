@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, NonNegative, Positive
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
 from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order, learn_in_order
-from banditlab.problem.checks import Count, NonNegative, Positive
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

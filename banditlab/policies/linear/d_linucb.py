@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Discount
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import (
     accumulate,
     add_to_diagonal,
@@ -24,7 +26,6 @@ from banditlab.kernels.linalg import (
 )
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
 from banditlab.policies.round_order import NEW, Clock, new_clock
-from banditlab.problem.checks import Discount
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

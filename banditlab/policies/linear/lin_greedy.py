@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Positive
+from banditlab.base.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
 from banditlab.policies.reward_scale import lighter_penalty
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.checks import Positive
 from banditlab.problem.problem import Kind, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.base.arrays import Array
+from banditlab.base.checks import NonNegative, Positive
+from banditlab.base.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign, inner_products
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
 from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond, wider_prior
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.checks import NonNegative, Positive
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
 from banditlab.problem.problem import Problem

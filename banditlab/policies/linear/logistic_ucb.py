@@ -16,14 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Bounds
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
 from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order, learn_in_order
 from banditlab.policies.scaled import Options, Unset
-from banditlab.problem.checks import Bounds
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn

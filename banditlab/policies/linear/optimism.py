@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, NonNegative, Positive, Risk
+from banditlab.base.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import inner_products_with_bonus
 from banditlab.policies.reward_scale import fitting_reg
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.checks import LARGEST, NonNegative, Positive, Risk
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.scale import Scale
 

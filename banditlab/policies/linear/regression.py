@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, Range, positive
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel_by_type, state
+from banditlab.compiler.decorators import kernel_by_type, state
 from banditlab.kernels.linalg import checked_reciprocal, inner_products
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.round_order import NEW, Clock, new_clock
-from banditlab.problem.checks import LARGEST, Range, positive
 from banditlab.problem.problem import Problem, checked_problem
 from banditlab.problem.turn import Turn
 

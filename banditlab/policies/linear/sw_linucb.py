@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count
+from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import Initial
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign, dot
 from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import LinearPolicy, Scores, new_scores
 from banditlab.policies.round_order import NEW, Clock, new_clock
-from banditlab.problem.checks import Count
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -16,8 +16,10 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, Positive, shown
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.linalg import (
     accumulate,
     add_to_diagonal,
@@ -31,7 +33,6 @@ from banditlab.kernels.linalg import (
 )
 from banditlab.policies.linear.optimism import LinearPolicy, Radius, Scores, new_scores
 from banditlab.policies.round_order import NEW, Clock, new_clock
-from banditlab.problem.checks import LARGEST, Positive, shown
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import Count, NonNegative
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.policies.multi_armed.kl_ucb import KLIndices, kl_upper, new_kl_indices
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
 from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order
-from banditlab.problem.checks import Count, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

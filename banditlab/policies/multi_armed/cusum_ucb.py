@@ -16,7 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Positive, Probability
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.change_detection import (
     ChangeDetector,
     RestartedArms,
@@ -24,7 +26,6 @@ from banditlab.policies.multi_armed.change_detection import (
 )
 from banditlab.policies.multi_armed.epsilon_greedy import mix_with_uniform
 from banditlab.policies.round_order import NO_FEEDBACK
-from banditlab.problem.checks import Count, Positive, Probability
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Discount, NonNegative
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign
 from banditlab.policies.bounded import BoundedPolicy
 from banditlab.policies.round_order import NEW, Clock, new_clock
-from banditlab.problem.checks import Discount, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Positive, Probability
+from banditlab.compiler.decorators import kernel, state
 from banditlab.policies.policy import Policy
-from banditlab.problem.checks import Positive, Probability
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

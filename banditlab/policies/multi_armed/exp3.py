@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Positive, Probability
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
-from banditlab.problem.checks import Count, Positive, Probability
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.policies.policy import Policy
 from banditlab.policies.round_order import NO_FEEDBACK, InOrder, in_order
-from banditlab.problem.checks import Count
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.turn import Turn
 

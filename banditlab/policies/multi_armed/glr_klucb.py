@@ -16,8 +16,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Integers, state
-from banditlab.compiler.memory import require_memory
+from banditlab.base.arrays import Integers
+from banditlab.base.checks import Count, Risk
+from banditlab.base.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.bernoulli_kl import kl
 from banditlab.policies.multi_armed.change_detection import (
     NOT_FORCED,
@@ -27,7 +29,6 @@ from banditlab.policies.multi_armed.change_detection import (
 )
 from banditlab.policies.multi_armed.split_points import MOST_CORNERS, SplitPoints, new_split_points
 from banditlab.policies.round_order import NO_FEEDBACK
-from banditlab.problem.checks import Count, Risk
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

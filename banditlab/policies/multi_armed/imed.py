@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.bernoulli_kl import kl
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
 from banditlab.problem.problem import Problem

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import NonNegative
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
-from banditlab.problem.checks import NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -3,8 +3,9 @@
 from math import inf
 from typing import NamedTuple
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 
 _NONE = -1
 

@@ -15,8 +15,10 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
-from banditlab.compiler.memory import require_memory
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Positive, Range
+from banditlab.base.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.change_detection import (
     NOT_FORCED,
     ChangeDetector,
@@ -24,7 +26,6 @@ from banditlab.policies.multi_armed.change_detection import (
     take_feedback,
 )
 from banditlab.policies.round_order import NO_FEEDBACK
-from banditlab.problem.checks import Count, Positive, Range
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import Count, NonNegative
+from banditlab.base.memory import require_memory
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, state
-from banditlab.compiler.memory import require_memory
+from banditlab.compiler.decorators import state
 from banditlab.policies.bounded import BoundedPolicy
 from banditlab.policies.round_order import NEW, NO_FEEDBACK, Clock, new_clock
-from banditlab.problem.checks import Count, NonNegative
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

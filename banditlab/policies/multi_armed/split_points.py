@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers, state
+from banditlab.base.arrays import Array, Integers
+from banditlab.compiler.decorators import state
 
 # On each side of the hull. It takes a smooth and nearly noiseless drift to have more.
 MOST_CORNERS = 64

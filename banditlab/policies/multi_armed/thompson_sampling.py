@@ -12,12 +12,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, kernel, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import NonNegative, Positive
+from banditlab.compiler.decorators import kernel, state
 from banditlab.kernels.random import Random
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
 from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond, wider_prior
 from banditlab.policies.scaled import Options, Unset
-from banditlab.problem.checks import NonNegative, Positive
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

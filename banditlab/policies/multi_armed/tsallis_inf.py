@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign
 from banditlab.policies.multi_armed.unit import Unit, UnitPolicy
 from banditlab.problem.problem import Problem

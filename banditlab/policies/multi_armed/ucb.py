@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, NonNegative
+from banditlab.compiler.decorators import state
 from banditlab.policies.multi_armed.lead import Lead, new_lead
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.checks import LARGEST, NonNegative
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

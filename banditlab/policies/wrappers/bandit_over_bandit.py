@@ -19,16 +19,17 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, NonNegative, Positive, shown
 from banditlab.compiler.arena import Layout
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import assign
 from banditlab.policies.linear.sw_linucb import SWLinUCB
 from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.published import publications
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
 from banditlab.policies.wrappers.restartable import restartable
-from banditlab.problem.checks import Count, NonNegative, Positive, shown
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

@@ -3,8 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import Initial
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.methods import has_method
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
 from banditlab.policies.wrappers.restartable import restartable

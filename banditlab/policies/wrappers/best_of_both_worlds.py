@@ -18,8 +18,10 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Positive
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.state_types import as_integer
 from banditlab.kernels.linalg import assign
 from banditlab.policies.bounded import BoundedPolicy
@@ -28,7 +30,6 @@ from banditlab.policies.policy import Policy
 from banditlab.policies.scaled import Options
 from banditlab.policies.wrappers.base_learner import base_learner, checked_base
 from banditlab.policies.wrappers.two_experts import TwoExperts, new_two_experts
-from banditlab.problem.checks import Count, Positive
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn

@@ -8,11 +8,12 @@ Linear Bandits"†. For a variation budget B, Wang, Zhao and Zhou (2023) take H 
 
 from typing import Annotated, Any, NamedTuple
 
-from banditlab.compiler.decorators import Array, state
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count
+from banditlab.compiler.decorators import state
 from banditlab.compiler.methods import has_method
 from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.wrappers.restartable import restartable
-from banditlab.problem.checks import Count
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 

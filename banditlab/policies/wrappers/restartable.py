@@ -7,7 +7,8 @@ from banditlab.compiler.arena import Initial
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import kernel, kernel_by_type, state
 from banditlab.compiler.methods import convert_delegated
-from banditlab.policies.policy import as_policy, begin
+from banditlab.policies.policy import as_policy
+from banditlab.policies.starting import begin
 from banditlab.problem.problem import Problem, checked_problem
 from banditlab.problem.turn import Turn
 

@@ -8,11 +8,11 @@ from typing import Any
 import ipywidgets as ipw
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
+from banditlab.base.checks import counted
 from banditlab.envs import attackers
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
-from banditlab.problem.checks import counted
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import field, group, show, styled
 from banditlab.widgets.text import number, parse_number, span

@@ -2,8 +2,8 @@
 
 import ipywidgets as ipw
 
+from banditlab.base.checks import counted
 from banditlab.envs.events import Event
-from banditlab.problem.checks import counted
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import group, row, styled
 from banditlab.widgets.event_list import listed_events

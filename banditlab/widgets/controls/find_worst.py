@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import ipywidgets as ipw
 
+from banditlab.base.checks import counted
 from banditlab.envs.events import Event
-from banditlab.problem.checks import counted
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import field, group, set_options, show, styled
 from banditlab.widgets.frame import Frame

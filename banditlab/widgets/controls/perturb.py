@@ -3,7 +3,7 @@
 import ipywidgets as ipw
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.envs.events import Drift, Shift
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.controls.corruption import CorruptionFields

@@ -7,7 +7,8 @@ from collections import defaultdict
 import ipywidgets as ipw
 
 from banditlab.engine.timeline import RunTimeline
-from banditlab.policies.policy import Policy, seen_by
+from banditlab.policies.policy import Policy
+from banditlab.policies.starting import seen_by
 from banditlab.policies.unset import filled
 from banditlab.problem.description import parameter
 from banditlab.widgets import policy_editing

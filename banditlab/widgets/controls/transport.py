@@ -4,7 +4,7 @@ import math
 
 import ipywidgets as ipw
 
-from banditlab.problem.checks import counted
+from banditlab.base.checks import counted
 from banditlab.widgets.controls.control import Control
 from banditlab.widgets.elements import SingleClickButton, button, field, group, row, styled
 from banditlab.widgets.frame import Frame

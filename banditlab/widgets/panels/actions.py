@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.engine.preview import Decision
 from banditlab.widgets.axis import round_ticks
 from banditlab.widgets.chart import PANEL_HEIGHT

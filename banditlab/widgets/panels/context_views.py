@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.problem.contexts import Box, ContextLaw, Sphere
 from banditlab.widgets.text import coordinate, format_theta
 

@@ -1,6 +1,6 @@
 """How often the confidence sets contain the true parameter, or its proxy."""
 
-from banditlab.problem.checks import counted
+from banditlab.base.checks import counted
 from banditlab.theory import confidence_level
 from banditlab.widgets.chart import PANEL_HEIGHT
 from banditlab.widgets.elements import show

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditlab.compiler.decorators import Integers
+from banditlab.base.arrays import Integers
 from banditlab.engine.preview import Decision
 from banditlab.widgets.chart import PANEL_HEIGHT, Chart
 from banditlab.widgets.elements import set_options

@@ -5,7 +5,7 @@ import math
 import ipywidgets as ipw
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.results.result import Result
 from banditlab.widgets.chart import PANEL_HEIGHT, Chart
 from banditlab.widgets.elements import row, styled

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import ipywidgets as ipw
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.results.result import Result
 from banditlab.widgets.chart import PANEL_HEIGHT, Chart
 from banditlab.widgets.elements import row, styled

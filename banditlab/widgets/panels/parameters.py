@@ -6,7 +6,7 @@ from typing import Any
 import bqplot as bq
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.envs.events import Shift
 from banditlab.widgets.axis import round_ticks
 from banditlab.widgets.frame import Frame

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.engine.preview import mean_rewards
 from banditlab.widgets.chart import PANEL_HEIGHT
 from banditlab.widgets.elements import show

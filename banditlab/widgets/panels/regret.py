@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 from banditlab.theory import Overlay, overlays
 from banditlab.theory.stochastic import while_stationary
 from banditlab.widgets.chart import PANEL_HEIGHT

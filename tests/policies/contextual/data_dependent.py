@@ -6,7 +6,7 @@ import numpy as np
 
 import banditlab as bl
 from banditlab.kernels.random import seed_key, split
-from banditlab.policies.policy import begin
+from banditlab.policies.starting import begin
 from banditlab.problem.turn import POLICY_STREAM, stream_key
 
 

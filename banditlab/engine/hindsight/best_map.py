@@ -2,7 +2,7 @@
 
 With G[c, a] the sum of arm a's gaps over the visits to scene c, it is Σ_c min_a G[c, a], and
 `hindsight_regret` is a policy's regret under the dealt parameters minus this. Here finitely many
-scenes are counted in each replicate; `expected_hindsight` serves all other environments.
+scenes are counted in each replicate; `expected.py` serves all other environments.
 """
 
 from functools import cached_property
@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import Arena
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Array, state
-from banditlab.engine.nodes import Survey, block_size
+from banditlab.compiler.decorators import state
+from banditlab.engine.hindsight.nodes import Survey, block_size
 from banditlab.engine.parameter_path import Segment
 from banditlab.engine.tape import Tape
 from banditlab.envs.environment import Environment

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Integers
+from banditlab.base.checks import LARGEST
 from banditlab.compiler.calls import address_of, as_real
 from banditlab.compiler.cells import Counter, Scalar
-from banditlab.compiler.decorators import Integers, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.internals import call_entry
 from banditlab.engine.tape import TRUE, Tape
 from banditlab.envs.attacker import View, new_view
 from banditlab.kernels.random import random_at
-from banditlab.problem.checks import LARGEST
 from banditlab.problem.turn import new_turn
 
 ATTACKER_STREAM = 0xA77

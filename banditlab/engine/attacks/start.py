@@ -7,17 +7,17 @@ from banditlab.compiler.cells import Counter, Scalar
 from banditlab.compiler.errors import check_signatures
 from banditlab.compiler.kept_state import kept
 from banditlab.compiler.methods import state_class
-from banditlab.engine.attack_stages import Account, AttackStage, FeedbackAttack, MeanAttack
-from banditlab.engine.python_attacker import python_attacker_state
+from banditlab.engine.attacks.python_attacker import python_attacker_state
+from banditlab.engine.attacks.stages import Account, AttackStage, FeedbackAttack, MeanAttack
 from banditlab.envs.attacker import Attacker, AttackProblem
 from banditlab.envs.attackers import SuppressState
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.noise import Bernoulli
+from banditlab.own_code.overlap import check_overlap
+from banditlab.own_code.unused_methods import check_methods
 from banditlab.policies.own_draws import Starts, started
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.overlap import check_overlap
-from banditlab.problem.unused_methods import check_methods
 
 
 def first_attack_layouts(

@@ -4,17 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.checks import LARGEST
 from banditlab.compiler.arena import Arena, Layout, Snapshot
 from banditlab.compiler.calls import as_real
 from banditlab.compiler.entry import Entry, entry
 from banditlab.compiler.errors import KernelError, definition, locate
-from banditlab.engine.attack_stages import AttackStage, BadLie, attack_round
-from banditlab.engine.settings import Settings
+from banditlab.engine.attacks.stages import AttackStage, BadLie, attack_round
 from banditlab.engine.tape import Tape
 from banditlab.envs.events import Corrupt
 from banditlab.policies.errors import users_methods
 from banditlab.policies.python_policy import PythonRaised
-from banditlab.problem.checks import LARGEST
 
 
 class AttackSnapshot(NamedTuple):
@@ -29,13 +28,19 @@ def attack_code(event: Corrupt, layout: Layout, tape_type: Any) -> Entry:
 class Attack:
     """One copy of the attacker and of its account for each policy and replicate."""
 
-    def __init__(self, settings: Settings, event: Corrupt, tape_type: Any) -> None:
-        self.event, self._replicates = event, settings.replicates
-        self._labels = list(settings.policies)
-        layout = settings.attack_layout(event)
+    def __init__(
+        self,
+        event: Corrupt,
+        starts: list[Layout],
+        labels: list[str],
+        replicates: int,
+        tape_type: Any,
+    ) -> None:
+        """`starts` holds one first layout for all replicates, or one for each."""
+        self.event, self._labels, self._replicates, layout = event, labels, replicates, starts[0]
         self._stage: AttackStage = layout.states[0]
         self.arena = Arena(layout, len(self._labels) * self._replicates)
-        for replicate, own in enumerate(settings.attack_layouts(event)[1:], 1):
+        for replicate, own in enumerate(starts[1:], 1):
             for label in self._labels:
                 who = type(event.attacker).__name__
                 self.arena.start_copy_as(self._copy(label, replicate), own, who)

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array, Integers
+from banditlab.base.checks import LARGEST
 from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, Integers, kernel, state
+from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.entry import entry
 from banditlab.kernels.random import Key, seed_key
-from banditlab.policies.agent_memory import copy_into_more_room
-from banditlab.policies.changing_arms import Field, carry_over, fields_in
-from banditlab.policies.decisions import PlayedRound
+from banditlab.policies.agent.changing_arms import Field, carry_over, fields_in
+from banditlab.policies.agent.decisions import PlayedRound
+from banditlab.policies.agent.named_memory import copy_into_more_room
 from banditlab.policies.errors import explain
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.protocol import PolicyDescription
@@ -23,7 +25,6 @@ from banditlab.policies.python_policy import seed_generators_again
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.policies.starting import first_states
 from banditlab.policies.waiting_room import with_room
-from banditlab.problem.checks import LARGEST
 from banditlab.problem.description import holds_users_code
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn, decision_random, new_turn

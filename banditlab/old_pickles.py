@@ -1,7 +1,7 @@
-"""Release 0.1.0's module paths and class names, which its pickles and users' imports still use.
+"""The module paths and class names that pickles of earlier releases hold.
 
-Whoever moves or renames something that a pickle can hold, or that a built-in policy's file imports,
-adds a line here. Nothing is imported until an old name is asked for.
+Whoever moves or renames something that a pickle can name adds a line here. Nothing is imported
+until an old name is asked for.
 """
 
 import functools
@@ -14,66 +14,47 @@ from typing import Any, Self
 
 # Old module -> today's.
 MOVED = {
-    "data.cells": "data.reading.column_types",
-    "data.rejection": "data.replay",
-    "engine.contract": "simulation.check_policy",
+    "engine.attack": "engine.attacks.attack",
+    "engine.contract": "simulation.checking.check_policy",
     "engine.course": "engine.parameter_path",
     "engine.events": "envs.events",
-    "engine.grid": "engine.recorded_rounds",
     "engine.inspection": "engine.preview",
-    "engine.machine": "engine.compiled_run",
-    "engine.plotting": "results.plotting",
     "engine.result": "results.result",
-    "engine.run": "simulation.run",
-    "engine.seat": "engine.pipeline",
     "engine.simulation": "simulation.simulation",
     "engine.storage": "storage",
     "engine.storage.absent": "storage.placeholders",
-    "engine.storage.archive": "storage.archive",
-    "engine.storage.codec": "storage.codec",
-    "engine.storage.fingerprint": "compiler.user_code",
-    "engine.storage.loading": "simulation.loading",
-    "engine.storage.names": "storage.names",
-    "engine.storage.own_code": "simulation.supplied_code",
-    "engine.storage.results": "results.files",
-    "engine.storage.saving": "simulation.saving",
-    "engine.storage.script": "simulation.script",
-    "engine.storage.snapshot": "simulation.snapshot",
     "envs.walk": "envs.random_walk",
     "kernels.arena": "compiler.arena",
-    "kernels.cache": "compiler.cache",
     "kernels.cells": "compiler.cells",
     "kernels.diagnosis": "compiler.errors",
-    "kernels.entry": "compiler.entry",
-    "kernels.internals": "compiler.internals",
-    "kernels.jit": "compiler.decorators",
-    "kernels.memory": "compiler.memory",
-    "kernels.notice": "compiler.notice",
-    "kernels.revisions": "compiler.user_code",
-    "kernels.unpack": "compiler.state_types",
-    "policies.bridge": "policies.python_policy",
-    "policies.contextual.base_protocol": "policies.wrappers.base_learner",
     "policies.contextual.best_of_both_worlds": "policies.wrappers.best_of_both_worlds",
-    "policies.contextual.per_arm": "policies.wrappers.per_arm",
-    "policies.contextual.two_experts": "policies.wrappers.two_experts",
-    "policies.faults": "policies.errors",
+    "policies.contextual.per_arm": "policies.linear.per_arm",
+    "policies.decisions": "policies.agent.decisions",
     "policies.linear.oracle_restart": "policies.wrappers.oracle_restart",
+    "policies.wrappers.per_arm": "policies.linear.per_arm",
+    "policies.wrappers.square_cb": "policies.linear.square_cb",
+    "problem.checks": "base.checks",
+    "simulation.check_policy": "simulation.checking.check_policy",
 }
+_INTERRUPTED = "base.progress.Interrupted"
 # Old module -> old name -> today's module and name.
 RENAMED = {
-    "engine.course": {"Course": "compatibility.EngineState"},
-    "engine.hindsight": {"Expected": "compatibility.EngineState"},
+    "engine.course": {"Course": "old_pickles.EngineState"},
+    "engine.hindsight": {"Expected": "old_pickles.EngineState"},
     "engine.storage.absent": {
         "Absent": "storage.placeholders.Placeholder",
         "AbsentEnvironment": "storage.placeholders.EnvironmentPlaceholder",
         "AbsentPolicy": "storage.placeholders.PolicyPlaceholder",
     },
-    "engine.timeline": dict.fromkeys(("Checkpoint", "Moment", "Row"), "compatibility.EngineState"),
-    "envs.adversary": {"Adversary": "envs.adversary.ObliviousAdversary"},
+    "engine.timeline": dict.fromkeys(("Checkpoint", "Moment", "Row"), "old_pickles.EngineState"),
+    "experiments.attacks.worst_attack": {"SearchInterrupted": _INTERRUPTED},
+    "experiments.sweep": {"SweepInterrupted": _INTERRUPTED},
     "experiments.sweep_result": {"Grid": "experiments.sweep_result.ParameterGrid"},
-    "kernels.arena": {"Hosted": "compiler.arena.PythonObject"},
-    "policies.contextual.base_protocol": {"_Restarting": "policies.agent_memory.RestartingBase"},
-    "policies.bridge": {"Bridge": "policies.python_policy.PythonPolicyState"},
+    "experiments.tune": {"TuningInterrupted": _INTERRUPTED},
+    "policies.agent": {"Agent": "policies.agent.agent.Agent"},
+    "policies.contextual.base_protocol": {
+        "_Restarting": "policies.agent.named_memory.RestartingBase"
+    },
 }
 
 

@@ -7,7 +7,7 @@ exceeds 1/α with a chance of at most α (Ville's inequality).
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
+from banditlab.base.arrays import Array, Integers
 
 _FALSE_ALARM = 1e-9  # for all arms, rounds and λ together
 _LAMBDAS = (0.5, 0.1, 0.02, 0.004)

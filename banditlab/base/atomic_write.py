@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from banditlab.problem.checks import shown
+from banditlab.base.checks import shown
 
 PathLike = str | os.PathLike[str]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base import checks
 from banditlab.compiler.arena import walk
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.errors import KernelError
@@ -24,8 +25,7 @@ from banditlab.policies.errors import float_fields
 from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.python_policy import PythonPolicyState
 from banditlab.policies.starting import first_states
-from banditlab.problem import checks
-from banditlab.simulation.check_propensity import understated_arm
+from banditlab.simulation.checking.propensity import understated_arm
 from banditlab.simulation.loading import load
 from banditlab.simulation.simulation import Simulation
 

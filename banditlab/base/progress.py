@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
-from banditlab.compiler.notice import is_quiet
-from banditlab.problem.checks import flag
+from banditlab.base.checks import flag
+from banditlab.base.notice import is_quiet
 
 T = TypeVar("T")
 SECONDS_BETWEEN_LOOKS = 0.1  # at a wish to stop, and at the bar

@@ -5,16 +5,20 @@ import os
 import secrets
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.atomic_write import PathLike
+from banditlab.base.checks import LARGEST
 from banditlab.compiler.arena import Snapshot
-from banditlab.compiler.decorators import Array
-from banditlab.policies import agent_inputs, agent_memory, decisions, waiting_room
-from banditlab.policies.agent_caveats import AgentCaveats
-from banditlab.policies.compiled_agent import (
+from banditlab.policies import waiting_room
+from banditlab.policies.agent import decisions, inputs, named_memory
+from banditlab.policies.agent.caveats import AgentCaveats
+from banditlab.policies.agent.compiled import (
     ARM,
     BAD_FEATURES,
     PROPENSITY,
@@ -24,11 +28,8 @@ from banditlab.policies.compiled_agent import (
     UPDATE,
     CompiledAgent,
 )
-from banditlab.policies.decisions import AgentDecision, PlayedRound
+from banditlab.policies.agent.decisions import AgentDecision, PlayedRound
 from banditlab.policies.protocol import PolicyDescription
-from banditlab.problem import checks
-from banditlab.problem.atomic_write import PathLike
-from banditlab.problem.checks import LARGEST
 from banditlab.problem.problem import Problem
 
 _FLOAT = np.dtype(np.float64)
@@ -42,15 +43,12 @@ class Agent:
     A failed call changes nothing. Threads may share an agent: its calls run one at a time.
     """
 
-    # Files are written by a higher layer of the package, which puts its function here.
-    file_writer: ClassVar[Callable[["Agent", PathLike], None]]
-
     def __init__(
         self,
         policy: PolicyDescription,
         problem: Problem,
         seed: int | None,
-        names: agent_inputs.Names = (),
+        names: inputs.Names = (),
         checked: bool = False,  # for memory that someone else wrote; it stays so in every copy
         unseeded: bool = False,  # if the seed was drawn: it then only makes `start` repeat itself
     ) -> None:
@@ -105,7 +103,7 @@ class Agent:
         A second `select` before `update` drops the first decision, and draws afresh.
         """
         if actions is not None or context is not None:
-            features = agent_inputs.one_of(features, actions, context)
+            features = inputs.one_of(features, actions, context)
         try:  # not `with`, which would add a sixth to a round
             self._lock.acquire()
             if self._pending:
@@ -130,7 +128,7 @@ class Agent:
         self, features: Any = None, /, *, actions: Any = None, context: Any = None
     ) -> AgentDecision:
         """Like `select`, but the decision stays open until `update` or `skip` is given it."""
-        features = agent_inputs.one_of(features, actions, context)
+        features = inputs.one_of(features, actions, context)
         with self._lock:
             if self._pending:
                 self._overtake_open_decisions()
@@ -153,7 +151,7 @@ class Agent:
         losses = loss is not None
         value = reward if not losses else loss if reward is None else None
         if not (isinstance(value, float) and -LARGEST <= value <= LARGEST):
-            value = agent_inputs.feedback(reward, loss)
+            value = inputs.feedback(reward, loss)
         try:  # as in `select`
             self._lock.acquire()
             if decision is not None or self._set_aside:
@@ -202,14 +200,14 @@ class Agent:
 
         The third argument is what `select` would have been given, be it actions or a context.
         """
-        value, losses = agent_inputs.feedback(reward, loss), loss is not None
-        given = agent_inputs.one_of(None, actions, context)
+        value, losses = inputs.feedback(reward, loss), loss is not None
+        given = inputs.one_of(None, actions, context)
         with self._lock, self._with_room_for_a_round():
             self._require_late_feedback("learn from a decision made elsewhere")
-            chance = agent_inputs.outside_propensity(self.policy, self._compiled.state, propensity)
+            chance = inputs.outside_propensity(self.policy, self._compiled.state, propensity)
             self._set_selected_aside()
             features = self._checked(given)
-            arm = agent_inputs.arm(arm, self._compiled.problem.n_arms)
+            arm = inputs.arm(arm, self._compiled.problem.n_arms)
             if (length := np.linalg.norm(features, axis=-1).max()) > self._caveats.longest:
                 self._caveats.see_features(float(length))
             played = self._compiled.outside_round(arm, chance, features)
@@ -232,7 +230,9 @@ class Agent:
 
     def save(self, path: PathLike) -> None:
         """Write it to one file, with its open decisions and without pickle. `bl.load` opens it."""
-        Agent.file_writer(self, path)
+        from banditlab.simulation.agent_files import save_agent
+
+        save_agent(self, path)
 
     @contextlib.contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
@@ -267,7 +267,7 @@ class Agent:
             plain and problem.kind == "actions" and given.size and given.shape[1:] == (problem.dim,)
         ):
             who, known = self.policy.name, self._names
-            features, self._names = agent_inputs.checked_features(who, problem, given, known)
+            features, self._names = inputs.checked_features(who, problem, given, known)
         if problem.kind == "actions":
             self._switch_to(len(features), problem.losses)
         return features  # type: ignore[no-any-return]
@@ -355,7 +355,7 @@ class Agent:
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
             compiled = self._compiled
-            memory, objects = agent_memory.read_memory(compiled.arena), compiled.arena.snapshot()[1]
+            memory, objects = named_memory.read_memory(compiled.arena), compiled.arena.snapshot()[1]
             rounds = {
                 "selected": self._selector is not None,
                 "set_aside": decisions.packed([self._set_aside] if self._set_aside else []),
@@ -368,22 +368,22 @@ class Agent:
     def __setstate__(self, progress: tuple[Any, ...]) -> None:
         compiled, name = self._compiled, self.policy.name
         if isinstance(progress[0], Snapshot):
-            named = agent_memory.from_release_0_1(compiled.arena, progress[0], name)
+            named = named_memory.from_release_0_1(compiled.arena, progress[0], name)
             none = decisions.packed([])
             progress = (*named, {"selected": progress[1], "set_aside": none, "pending": none})
         memory, objects, rounds = progress
         pending = decisions.unpacked(rounds["pending"], compiled.problem)
         self._pending.update((played.t, played) for played in pending)
-        memory = agent_memory.up_to_date(compiled.arena, memory, objects, list(self._pending), name)
-        self._enlarge(agent_memory.saved_room(compiled.arena, memory))
-        agent_memory.write_memory(self._compiled.arena, memory, objects, name)
+        memory = named_memory.up_to_date(compiled.arena, memory, objects, list(self._pending), name)
+        self._enlarge(named_memory.saved_room(compiled.arena, memory))
+        named_memory.write_memory(self._compiled.arena, memory, objects, name)
         self._make_room()
         self._rows, compiled = dict(rounds.get("rows", {})), self._compiled
         self._become_distinct()
         if rounds["selected"]:
             self._selector = _NO_THREAD
             self._set_aside = [*decisions.unpacked(rounds["set_aside"], compiled.problem), None][0]
-            agent_inputs.arm(compiled.integers[ARM], compiled.problem.n_arms)
+            inputs.arm(compiled.integers[ARM], compiled.problem.n_arms)
 
     def __repr__(self) -> str:
         return f"<Agent {self.policy!r} after {checks.counted(self.t, 'round')}>"

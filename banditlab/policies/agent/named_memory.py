@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base.warn import warn
 from banditlab.compiler.arena import Arena, Layout, Snapshot, named_arrays, walk
 from banditlab.compiler.cells import Counter
 from banditlab.policies.corrections import corrections, described
 from banditlab.policies.round_order import Clock, InOrder
-from banditlab.problem.warn import warn
 
 # The arrays that built-in states have gained since release 0.1.0, which pickled its agents' memory
 # without names. Each maps to its value in such an agent; None keeps the value that it starts with.

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from banditlab.base import checks
+from banditlab.base.arrays import Array
+from banditlab.base.checks import real_array, shape_text, shown
 from banditlab.compiler.arena import walk
-from banditlab.compiler.decorators import Array, is_built_in
+from banditlab.compiler.decorators import is_built_in
 from banditlab.policies.late_feedback import declares_weights
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.python_policy import PythonPolicyState
-from banditlab.problem import checks
-from banditlab.problem.checks import real_array, shape_text, shown
 from banditlab.problem.contexts import as_law
 from banditlab.problem.problem import Problem
 from banditlab.problem.scale import coarse, scale_of_bounds, scale_of_sample

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array, Integers
-from banditlab.engine.nodes import GROUPS, Block, blocks, node_count
+from banditlab.base.arrays import Array, Integers
+from banditlab.engine.hindsight.nodes import GROUPS, Block, blocks, node_count
 from banditlab.engine.parameter_path import ParameterPath, Segment
 from banditlab.engine.settings import Settings
 from banditlab.envs.events import Event, Follow

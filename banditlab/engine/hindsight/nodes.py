@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import Arena, Layout
-from banditlab.compiler.decorators import Array
 from banditlab.compiler.entry import entry
 from banditlab.engine.tape import new_environment_stage, new_tape, run_stage
 from banditlab.envs.contextual import Contextual

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
+from banditlab.base.arrays import Array
 
 # Squares and long sums of such numbers stay finite.
 LARGEST = 1e100

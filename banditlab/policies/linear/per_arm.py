@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import walk
-from banditlab.compiler.decorators import Array, is_built_in, state
+from banditlab.compiler.decorators import is_built_in, state
 from banditlab.compiler.methods import has_method
 from banditlab.compiler.state_types import read_only
-from banditlab.policies.policy import Policy, begin
+from banditlab.policies.policy import Policy
+from banditlab.policies.starting import begin
 from banditlab.problem.problem import Kind, Problem
 from banditlab.problem.turn import Turn
 

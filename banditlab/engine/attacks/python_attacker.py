@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.arena import PythonObject
 from banditlab.compiler.calls import as_real
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.compiler.state_types import call_c
 from banditlab.envs.attacker import View, new_view
 from banditlab.kernels.random import Random
+from banditlab.own_code.seeded import seeded
 from banditlab.policies.own_draws import outer_generators, seed_held
 from banditlab.policies.python_policy import (
     PythonRaised,
@@ -20,7 +22,6 @@ from banditlab.policies.python_policy import (
     numbers_at,
 )
 from banditlab.problem.problem import Problem
-from banditlab.problem.seeded import seeded
 from banditlab.problem.turn import new_turn
 
 

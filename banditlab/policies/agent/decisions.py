@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.compiler.decorators import Array
-from banditlab.problem.checks import LARGEST, shown
+from banditlab.base.arrays import Array
+from banditlab.base.checks import LARGEST, shown
 from banditlab.problem.problem import Problem
 
 

@@ -18,13 +18,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.base.checks import NonNegative, Positive, Probability
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import Array, state
+from banditlab.compiler.decorators import state
 from banditlab.policies.linear.lin_greedy import LinGreedy
+from banditlab.policies.linear.per_arm import PerArm
 from banditlab.policies.reward_scale import largest_mean_reward, lighter_penalty
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.policies.wrappers.per_arm import PerArm
-from banditlab.problem.checks import NonNegative, Positive, Probability
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn

@@ -27,7 +27,7 @@ from banditlab.compiler.twisters import (
     pythons_words,
     spare_normal,
 )
-from banditlab.problem.generators import (
+from banditlab.own_code.generators import (
     NUMPYS,
     PYTHONS,
     OuterGenerators,

@@ -1,0 +1,1 @@
+"""Plumbing that any folder may use: argument checks, warnings, limits, progress and safe writes."""

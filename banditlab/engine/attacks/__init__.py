@@ -1,0 +1,1 @@
+"""Adaptive attackers in a run."""

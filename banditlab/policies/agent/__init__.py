@@ -1,0 +1,1 @@
+"""A policy in the user's own loop, one decision at a time."""

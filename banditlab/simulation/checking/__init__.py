@@ -1,0 +1,1 @@
+"""`bl.check_policy`."""
