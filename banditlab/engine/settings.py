@@ -50,6 +50,11 @@ class Settings:
     def thread_count(self) -> int:
         return 1 if self.replicates == 1 else min(self.threads or cores(), self.replicates)
 
+    @property
+    def path_seed(self) -> int:
+        """For a followed function that draws. Each random instance has its own."""
+        return self.seed + (self.first_replicate << 64)
+
     def new_tape(self, thetas: Array, length: int | None = None) -> Tape:
         tape = new_tape(self.env, self.seed, thetas, length)
         tape.first_replicate.value = self.first_replicate

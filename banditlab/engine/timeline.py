@@ -81,7 +81,7 @@ class RunTimeline:
         self.settings = settings
         spare = spare if spare and spare.compiled_run.restart(settings) else None
         self.compiled_run: CompiledRun = spare.compiled_run if spare else CompiledRun(settings)
-        self.schedule = Schedule(settings.env, events, settings.seed, settings.require_scale)
+        self.schedule = Schedule(settings.env, events, settings.path_seed, settings.require_scale)
         self.compiled_run.admit(events)
         self.now = Progress(self.schedule.start)
         self._comparator: ExpectedComparator | None = None
@@ -254,7 +254,7 @@ class RunTimeline:
     def reset(self, events: tuple[Event, ...]) -> None:
         """Return to round 0, with these events."""
         settings = self.settings
-        schedule = Schedule(settings.env, events, settings.seed, settings.require_scale)
+        schedule = Schedule(settings.env, events, settings.path_seed, settings.require_scale)
         self._all_or_nothing(self._replay, schedule, 0, 0)
 
     def _edit(self, since: int, edit: Callable[[Schedule], None]) -> None:

@@ -189,3 +189,17 @@ def test_reused_memory_holds_no_attack_or_late_feedback_of_the_instance_before()
         for name in ("regret", "hindsight_regret", "corruption"):
             assert np.array_equal(getattr(result, name)["UCB"][r], getattr(fresh, name)["UCB"][r])
         assert np.array_equal(result.trace("UCB", "mean")[r], fresh.trace("UCB", "mean")[r], True)
+
+
+def test_a_followed_function_that_draws_gives_each_instance_its_own_path():
+    def draw(rng):
+        events = [bl.Follow(0, lambda t: rng.uniform(size=2))]
+        return bl.Scenario(bl.envs.MultiArmed([0.2, 0.6]), bl.policies.UCB(), 20, events=events)
+
+    def paths(replicates):
+        result = bl.RandomScenario(draw).run(replicates=replicates)
+        return np.array([one.theta for one in result.instances])
+
+    three = paths(3)
+    assert len(np.unique(three)) == three.size
+    np.testing.assert_array_equal(paths(2), three[:2])

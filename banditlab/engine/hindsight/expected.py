@@ -99,7 +99,8 @@ class ExpectedComparator:
     ) -> None:
         self._settings, self._env = settings, settings.env
         self.events, self._keeps_nodes = events, keeps_nodes
-        self._start = _Sum(ParameterPath(self._env.parameter(self._env.theta), seed=settings.seed))
+        first = self._env.parameter(self._env.theta)
+        self._start = _Sum(ParameterPath(first, seed=settings.path_seed))
         self._regrets: dict[int, Any] = {}
         self._sums: dict[int, _Sum] = {}  # of the gaps by the number of nodes; at 0, of the phases
         self._nodes: dict[int, Block] = {}
