@@ -82,7 +82,8 @@ def growth():
         ("`trap`, LinUCB", bl.scenarios.trap, CONFIDENT, 40),
     ]:
         runs = [play(build(horizon=n), {"it": policy}, replicates) for n in horizons]
-        slopes = (str(bl.theory.growth_rate(pair, "it")) for pair in itertools.pairwise(runs))
+        rates = (bl.theory.growth_rate(pair, "it") for pair in itertools.pairwise(runs))
+        slopes = (str(rate).removesuffix(" in hindsight regret") for rate in rates)
         rows.append([name, *slopes, cell(runs[-1], "it")])
     return table(["", *steps, "Regret at 1e6"], rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.base.checks import shown
-from banditlab.results.kinds import RegretKind
+from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.result import Result
 from banditlab.results.uncertainty import FromReplicates, checked_level, margins
 
@@ -33,7 +33,8 @@ class GrowthRate(FromReplicates, _Slope):
     """
 
     def __str__(self) -> str:
-        return f"{self.slope:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
+        numbers = f"{self.slope:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
+        return f"{numbers} in {NAMES[self.kind]}" if self.kind else numbers
 
 
 def growth_rate(

@@ -27,7 +27,7 @@ def test_tables_and_axes_name_their_regret_and_not_the_other(kind):
         *(result.summary(kind), result.to_latex(kind), axis(result.plot, kind)),
         result.compare("UCB", "UCB", kind=kind),
         *(swept.to_frame(kind), swept.summary(kind), axis(swept.plot, kind=kind)),
-        repr(swept.growth_rate("T", "UCB", kind=kind)),
+        *(rate := swept.growth_rate("T", "UCB", kind=kind), repr(rate)),
         *(tuned, tuned.summary(), tuned.to_frame(), tuned.to_latex()),
         tuned.to_latex(every_trial=True),
         *(curve, curve.to_frame(), axis(curve.plot), curve.attack("UCB", 0)),

@@ -32,7 +32,7 @@ def runs():
 def test_a_factor_that_a_replicate_keeps_at_every_horizon_leaves_no_doubt(runs):
     fit = growth_rate(runs(np.outer(HORIZONS**0.5, [1, 2, 7])), "it")
     assert fit == pytest.approx((0.5, 0.5, 0.5, 0))
-    assert str(fit) == "0.50 [0.50, 0.50]"
+    assert str(fit) == "0.50 [0.50, 0.50] in hindsight regret"
 
 
 @pytest.mark.parametrize(
