@@ -26,7 +26,8 @@ from banditlab.compiler.plain_python import passed_through_users_code
 from banditlab.compiler.state_types import NOT_AN_INTEGER
 from banditlab.compiler.user_code import users_functions
 from banditlab.policies.protocol import SIGNATURES
-from banditlab.policies.python_policy import BadChoice, PythonPolicyState, PythonRaised
+from banditlab.policies.python_bridge import PythonRaised
+from banditlab.policies.python_policy import BadChoice, PythonPolicyState
 from banditlab.policies.runner import BadArm
 from banditlab.problem.turn import NO_ARM, Turn
 

@@ -146,18 +146,11 @@ def check_takes_late_feedback(policies: Mapping[str, Any]) -> None:
         )
 
 
-def declares_weights(policy: Any) -> bool:
-    """Whether this policy, or one that it wraps, sets `divides_by_propensity`."""
-    inner = getattr(policy, "policy", None)
-    declared = getattr(policy, "divides_by_propensity", False)
-    return declared or (inner is not None and declares_weights(inner))
-
-
 def check_states_propensity(label: str, policy: Any, first: Any) -> None:
     """Without one, an inner policy would divide a late reward by the latest round's probability."""
     plain = isinstance(first, PythonPolicyState)
     stated = hasattr(first.player.value, "propensity") if plain else has_method(first, "propensity")
-    if declares_weights(policy) and not stated:
+    if policy.divides_by_propensity and not stated:
         raise ValueError(
             f"{label} wraps a policy that divides late feedback by turn.propensity: give the "
             "wrapper's state a method propensity(turn, arm), or use no delay"

@@ -107,7 +107,7 @@ class _AgentStandIn(_StandIn):
     def select(self, features: Any = None, **named: Any) -> int:  # type: ignore[override]
         given = np.asarray(next((x for x in (features, *named.values()) if x is not None), 1.0))
         actions = given if given.ndim == 2 else np.zeros((self._n_arms, 0))
-        self.turn = Turn(0, len(actions), actions, given, 1.0, Random(np.uint64(0), Counter()))
+        self.turn = new_turn(0, len(actions), actions, given, Random(np.uint64(0), Counter()))
         self.arm = super().select(self.turn)
         return self.arm
 

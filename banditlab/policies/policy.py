@@ -3,56 +3,33 @@
 from typing import Any
 
 from banditlab.base.checks import shown
-from banditlab.compiler.decorators import is_built_in
 from banditlab.policies.agent.agent import Agent
 from banditlab.policies.agent.inputs import agent_problem, first_names
-from banditlab.problem.description import Description
-from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.policies.traits import Traits
+from banditlab.problem.problem import Extent, Problem
 
 
-class Policy(Description):
+class Policy(Traits):
     """An algorithm and its parameters: immutable, so one object can serve any number of runs.
 
     `start` returns one replicate's memory: a `@state` with `select(turn)`, which returns an arm,
-    and `update(turn, arm, reward)`. Losses arrive as negative rewards. A wrapper keeps its inner
-    policy in a field named `policy`, which `sees` and `caveats` then follow.
+    and `update(turn, arm, reward)`. Losses arrive as negative rewards. Class attributes such as
+    `sees` say what it can do. A wrapper inherits those, and the warnings, of the policies in its
+    fields, but must itself set `takes_late_feedback = True`.
     """
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # A built-in policy's opt-in says nothing of another state that a user's subclass starts.
-        source = next(base for base in cls.__mro__ if "takes_late_feedback" in vars(base))
-        own_state = "start" in vars(cls) and not is_built_in(cls)
-        if own_state and is_built_in(source) and source is not Policy:
-            cls.takes_late_feedback = False  # type: ignore[method-assign, assignment]
-
-    @property
-    def sees(self) -> Kind:
-        """What it needs to be shown: "arms" (nothing), "actions" or "contexts"."""
-        inner = getattr(self, "policy", None)
-        return inner.sees if isinstance(inner, Policy) else "arms"
 
     @property
     def name(self) -> str:
         """Its label, unless the user gives one."""
         return type(self).__name__
 
-    @property
-    def takes_late_feedback(self) -> bool:
-        """Whether it takes `delay=` and `Agent.learn`. Opt in with `takes_late_feedback = True`.
-
-        `update` must then need nothing that `select` leaves behind, since other rounds come
-        between them. A wrapper does not inherit this from its `policy`.
-        """
-        return False
-
     def start(self, problem: Problem) -> Any:
         raise NotImplementedError(f"{self.name} must define start(self, problem)")
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         """The assumptions that this experiment breaks, by topic. Each topic warns once."""
-        inner = getattr(self, "policy", None)
-        return inner.caveats(problem, extent) if isinstance(inner, Policy) else {}
+        each = (inner.caveats(problem, extent) for inner in self.inner_policies())
+        return {topic: text for found in each for topic, text in found.items()}
 
     def agent(
         self,
@@ -80,16 +57,12 @@ class PlainPolicy(Policy):
     player: Any
 
     @property
-    def sees(self) -> Kind:
-        return getattr(self.player, "sees", "arms")
+    def plain_player(self) -> Any:  # type: ignore[override]
+        return self.player
 
     @property
     def name(self) -> str:
         return type(self.player).__name__
-
-    @property
-    def takes_late_feedback(self) -> bool:
-        return bool(getattr(self.player, "takes_late_feedback", False))
 
     def start(self, problem: Problem) -> Any:
         return self.player

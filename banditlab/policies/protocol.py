@@ -32,6 +32,12 @@ class PolicyDescription(Protocol):
     @property
     def takes_late_feedback(self) -> bool: ...
 
+    @property
+    def plays_contexts_too(self) -> bool: ...
+
+    @property
+    def divides_by_propensity(self) -> bool: ...
+
     def start(self, problem: Problem) -> Any: ...
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]: ...
@@ -52,6 +58,13 @@ class IndexState(Protocol):
 
     def score(self, turn: Turn) -> Array:
         """Each action's index, of which `select` would play the largest."""
+
+
+class ExplainingState(Protocol):
+    """For a policy whose index is not simply the estimate plus the bonus that it publishes."""
+
+    def explain_index(self, estimate: Array, bonus: Array) -> tuple[Array, Array]:
+        """From those, each arm's expected reward and bonus. The lab calls it, as plain Python."""
 
 
 class PolicyDefaults:
@@ -107,7 +120,7 @@ SIGNATURES = {
     for name, method in _methods(cls).items()
 }
 # All that a run or a built-in wrapper may call.
-HOOKS = (*SIGNATURES, *_methods(IndexState), *_methods(BaseDefaults), "explain_index")
+HOOKS = (*SIGNATURES, *_methods(IndexState), *_methods(ExplainingState), *_methods(BaseDefaults))
 
 define_descriptions("select", ("propensity", "probabilities"))
 define_role("select", {name: kernel(f) for name, f in _methods(PolicyDefaults).items()})

@@ -28,7 +28,7 @@ def seen_by(policy: PolicyDescription, problem: Problem) -> Problem:
     sees = choice("sees", policy.sees, ("arms", "actions", "contexts"))
     if sees in ("arms", problem.kind):
         return problem
-    if problem.kind == "contexts" and getattr(policy, "plays_contexts_too", False):
+    if problem.kind == "contexts" and policy.plays_contexts_too:
         return problem
     if problem.kind == "arms" and sees == "contexts":
         return dataclasses.replace(problem, dim=1, contexts=Finite(np.ones((1, 1))))

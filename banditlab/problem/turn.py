@@ -137,27 +137,27 @@ class Turn(NamedTuple):
 
     def at(self, t: int) -> "Turn":
         """The same round on another clock, for a policy that was restarted."""
-        return Turn(
-            t, self.n_arms, self.actions, self.context, self.q, self.random, self.propensity
-        )
+        return _changed(self, t, self.n_arms, self.actions, self.q, self.propensity)
 
     def given(self, q: float) -> "Turn":
         """The same round, whose feedback arrives with probability q."""
-        return Turn(
-            self.t, self.n_arms, self.actions, self.context, q, self.random, self.propensity
-        )
+        return _changed(self, self.t, self.n_arms, self.actions, q, self.propensity)
 
     def chosen_with(self, propensity: float) -> "Turn":
         """The same round, whose arm was chosen with this probability."""
-        return Turn(
-            self.t, self.n_arms, self.actions, self.context, self.q, self.random, propensity
-        )
+        return _changed(self, self.t, self.n_arms, self.actions, self.q, propensity)
 
     def offering(self, actions: Array) -> "Turn":
         """The same round with other actions."""
-        return Turn(
-            self.t, len(actions), actions, self.context, self.q, self.random, self.propensity
-        )
+        return _changed(self, self.t, len(actions), actions, self.q, self.propensity)
+
+
+# Compiled code builds a `Turn` only in these two. `python_bridge.py` makes plain Python's copy.
+
+
+@kernel
+def _changed(turn: Turn, t: int, n_arms: int, actions: Array, q: float, propensity: float) -> Turn:
+    return Turn(t, n_arms, actions, turn.context, q, turn.random, propensity)
 
 
 @kernel

@@ -13,7 +13,7 @@ from banditlab.engine.attacks.stages import AttackStage, BadLie, attack_round
 from banditlab.engine.tape import Tape
 from banditlab.envs.events import Corrupt
 from banditlab.policies.errors import users_methods
-from banditlab.policies.python_policy import PythonRaised
+from banditlab.policies.python_bridge import PythonRaised
 
 
 class AttackSnapshot(NamedTuple):

@@ -150,7 +150,7 @@ def coverage(
 def proxy_coverage(
     env: Environment, policy: Policy, published: dict[str, Publication]
 ) -> ProxyCoverage | None:
-    discount = getattr(policy, "proxy_discount", None)
+    discount = policy.proxy_discount
     if discount is None or not (sets := _sets(env, published)):
         return None
     d, (gamma, reg) = len(sets[0].point), discount

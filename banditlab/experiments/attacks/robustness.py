@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -127,7 +128,7 @@ def robustness(
     searches: dict[Point, Search] = {}
     played: dict[Point, Played] = {}
     count = int(np.count_nonzero(amounts)) * len(study.labels)
-    evaluator, finished = Evaluator(executor), lambda: Robustness(study, searches, played)
+    evaluator, finished = Evaluator(executor), partial(Robustness, study, searches, played)
     with keeping(finished, after_error=lambda _: any(s.best.events for s in searches.values())):
         with ProgressBar(count * study.evaluations, "attacks", progress) as bar:
             for budget in amounts:

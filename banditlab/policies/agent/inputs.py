@@ -12,7 +12,6 @@ from banditlab.base.arrays import Array
 from banditlab.base.checks import real_array, shape_text, shown
 from banditlab.compiler.arena import walk
 from banditlab.compiler.decorators import is_built_in
-from banditlab.policies.late_feedback import declares_weights
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.python_policy import PythonPolicyState
 from banditlab.problem.contexts import as_law
@@ -166,7 +165,7 @@ def outside_propensity(policy: PolicyDescription, state: Any, given: Any) -> flo
         if not 0 < (propensity := checks.real("propensity", given)) <= 1:
             raise ValueError(f"propensity must be above 0 and at most 1, not {shown(given)}")
         return float(propensity)
-    if declares_weights(policy) or any(map(_has_own_propensity, walk(state))):
+    if policy.divides_by_propensity or any(map(_has_own_propensity, walk(state))):
         raise ValueError(
             f"{policy.name} may divide by the probability with which the arm was chosen: pass "
             "that to learn as propensity="

@@ -16,7 +16,7 @@ with probability q_t, and upd_t says whether it did.
 
 from dataclasses import KW_ONLY
 from math import log, sqrt
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class MWULC(KnownLawPolicy):
     of contexts that stand in for a continuous law. It takes up to 32 arms.
     """
 
-    takes_feedback_probabilities: ClassVar[bool] = True
+    takes_feedback_probabilities = True
 
     preset: Preset = "practical"
     predictor: bool = True

@@ -11,7 +11,7 @@ from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign, assign_matrix, dot
 from banditlab.policies.bounded import BoundedPolicy
 from banditlab.problem.contexts import ContextLaw
-from banditlab.problem.problem import Kind, Problem
+from banditlab.problem.problem import Problem
 
 _TYPICAL_HORIZON, _SHORTEST_HORIZON = 100_000, 1000
 
@@ -24,9 +24,7 @@ def rounds_to_judge(horizon: int | None) -> int:
 class KnownLawPolicy(BoundedPolicy):
     """A contextual policy that knows the law of the contexts."""
 
-    @property
-    def sees(self) -> Kind:
-        return "contexts"
+    sees = "contexts"
 
     def law(self, problem: Problem) -> ContextLaw:
         law = problem.contexts

@@ -40,7 +40,7 @@ class LBWeightUCB(LinearPolicy):
     gamma: Discount = 0.995
 
     @property
-    def proxy_discount(self) -> tuple[float, float]:
+    def proxy_discount(self) -> tuple[float, float]:  # type: ignore[override]
         """γ and λ of the noiseless estimate θ̄, which is what its confidence set is about."""
         return self.gamma, self.reg
 

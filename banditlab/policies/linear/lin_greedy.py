@@ -17,7 +17,7 @@ from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
 from banditlab.policies.reward_scale import lighter_penalty
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.problem import Kind, Problem
+from banditlab.problem.problem import Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
@@ -32,10 +32,7 @@ class LinGreedy(ScaledPolicy):
     reg: Positive | Unset = None
 
     takes_late_feedback = True
-
-    @property
-    def sees(self) -> Kind:
-        return "actions"
+    sees = "actions"
 
     def usual(self, problem: Problem) -> Options:
         return {"reg": 1.0}

@@ -21,7 +21,7 @@ from banditlab.kernels.ridge import Ridge, new_ridge
 from banditlab.policies.linear.optimism import Scores, new_scores
 from banditlab.policies.reward_scale import largest_mean_reward, noise_beyond, wider_prior
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
@@ -40,10 +40,7 @@ class LinTS(ScaledPolicy):
     scale: NonNegative = 1.0
 
     takes_late_feedback = True
-
-    @property
-    def sees(self) -> Kind:
-        return "actions"
+    sees = "actions"
 
     def usual(self, problem: Problem) -> Options:
         return {"reg": 1.0, "sigma": 1.0}

@@ -14,7 +14,7 @@ from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import inner_products_with_bonus
 from banditlab.policies.reward_scale import fitting_reg
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale
 
 _ROUNDING = 1 + 1e-9
@@ -37,10 +37,7 @@ class LinearPolicy(ScaledPolicy):
     scale: NonNegative = 1.0
 
     takes_late_feedback = True
-
-    @property
-    def sees(self) -> Kind:
-        return "actions"
+    sees = "actions"
 
     def usual(self, problem: Problem) -> Options:
         return dict.fromkeys(("reg", "sigma", "theta_bound", "action_bound"), 1.0)

@@ -15,7 +15,8 @@ from banditlab.compiler.methods import has_method
 from banditlab.compiler.state_types import read_only
 from banditlab.policies.policy import Policy
 from banditlab.policies.starting import begin
-from banditlab.problem.problem import Kind, Problem
+from banditlab.policies.traits import Trait
+from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
 
 
@@ -28,6 +29,10 @@ class PerArm(Policy):
 
     policy: Policy
 
+    sees = "contexts"
+    takes_late_feedback = Trait(False, all)
+    proxy_discount = Trait(None, lambda inner: inner[0])
+
     def validate(self) -> None:
         if self.policy.sees != "actions":
             raise ValueError(
@@ -36,23 +41,11 @@ class PerArm(Policy):
             )
 
     @property
-    def sees(self) -> Kind:
-        return "contexts"
-
-    @property
     def name(self) -> str:
         return f"PerArm({self.policy.name})"
 
-    @property
-    def proxy_discount(self) -> tuple[float, float] | None:
-        return getattr(self.policy, "proxy_discount", None)
-
-    @property
-    def takes_late_feedback(self) -> bool:
-        return self.policy.takes_late_feedback
-
     def start(self, problem: Problem) -> Any:
-        if getattr(self.policy, "plays_contexts_too", False):  # it keeps its own model for each arm
+        if self.policy.plays_contexts_too:  # it keeps its own model for each arm
             return self.policy.start(problem)
         one_action = dataclasses.replace(problem, kind="actions", n_arms=1, contexts=None)
         models = [begin(self.policy, one_action) for _ in range(problem.n_arms)]

@@ -26,7 +26,7 @@ from banditlab.policies.linear.lin_greedy import LinGreedy
 from banditlab.policies.linear.per_arm import PerArm
 from banditlab.policies.reward_scale import largest_mean_reward, lighter_penalty
 from banditlab.policies.scaled import Options, ScaledPolicy, Unset
-from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale
 from banditlab.problem.turn import Turn
 
@@ -46,10 +46,7 @@ class SquareCB(ScaledPolicy):
 
     takes_late_feedback = True
     plays_contexts_too = True
-
-    @property
-    def sees(self) -> Kind:
-        return "actions"
+    sees = "actions"
 
     def usual(self, problem: Problem) -> Options:
         return {"gamma": 10.0, "reg": 1.0}

@@ -30,7 +30,7 @@ class TsallisINF(UnitPolicy):
     divides_by_propensity = True
 
     @property
-    def takes_late_feedback(self) -> bool:
+    def takes_late_feedback(self) -> bool:  # type: ignore[override]
         """B_a needs every arm's probability in the round played, and a turn keeps only one."""
         return not self.reduced_variance
 

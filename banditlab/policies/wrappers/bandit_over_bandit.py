@@ -58,8 +58,10 @@ class BanditOverBandit(ScaledPolicy):
     scale: Positive | Unset = None
     horizon: Count | None = None
 
+    takes_feedback_probabilities = False
+
     @property
-    def sees(self) -> Kind:
+    def sees(self) -> Kind:  # type: ignore[override]
         return self.policies[0].sees if self.policies else "actions"
 
     def _lengths(self, problem: Problem) -> tuple[int, int]:

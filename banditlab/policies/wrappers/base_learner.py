@@ -7,7 +7,7 @@ from banditlab.base.arrays import Array
 from banditlab.compiler.arena import Initial
 from banditlab.compiler.decorators import state
 from banditlab.compiler.methods import has_method
-from banditlab.policies.policy import PlainPolicy, Policy, as_policy
+from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.wrappers.restartable import restartable
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -17,8 +17,7 @@ _ROUNDING = 1e-6
 
 def checked_base(name: str, value: Any) -> Policy:
     policy = as_policy(name, value)
-    owner = policy.player if isinstance(policy, PlainPolicy) else policy
-    if getattr(owner, "takes_feedback_probabilities", False) is not True:
+    if policy.takes_feedback_probabilities is not True:
         raise ValueError(
             f"{name} must take feedback probabilities, and {policy.name} does not: use MWULC(), or "
             "a policy of your own that divides its feedback by turn.q and sets "

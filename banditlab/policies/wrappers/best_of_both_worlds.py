@@ -30,7 +30,7 @@ from banditlab.policies.policy import Policy
 from banditlab.policies.scaled import Options
 from banditlab.policies.wrappers.base_learner import base_learner, checked_base
 from banditlab.policies.wrappers.two_experts import TwoExperts, new_two_experts
-from banditlab.problem.problem import Extent, Kind, Problem
+from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn
 
@@ -52,9 +52,7 @@ class BestOfBothWorlds(BoundedPolicy):
     c2: Positive | None = None
     horizon: Count | None = None
 
-    @property
-    def sees(self) -> Kind:
-        return self.base.sees
+    takes_feedback_probabilities = False  # its base gets its own, not the turn's
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from banditlab.compiler.decorators import state
 from banditlab.policies.policy import Policy, as_policy
+from banditlab.policies.traits import Trait
 from banditlab.policies.wrappers.restartable import Restartable, restartable
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -14,17 +15,11 @@ class OracleRestart(Policy):
 
     policy: Annotated[Policy, as_policy]
 
+    takes_late_feedback = Trait(False, all)
+
     @property
     def name(self) -> str:
         return f"OracleRestart({self.policy.name})"
-
-    @property
-    def takes_late_feedback(self) -> bool:
-        return self.policy.takes_late_feedback
-
-    @property
-    def plays_contexts_too(self) -> bool:
-        return getattr(self.policy, "plays_contexts_too", False)
 
     def start(self, problem: Problem) -> "OracleRestartState":
         return OracleRestartState(restartable(self.policy, problem))

@@ -13,6 +13,7 @@ from banditlab.base.checks import Count
 from banditlab.compiler.decorators import state
 from banditlab.compiler.methods import has_method
 from banditlab.policies.policy import Policy, as_policy
+from banditlab.policies.traits import Trait
 from banditlab.policies.wrappers.restartable import restartable
 from banditlab.problem.problem import Problem
 from banditlab.problem.turn import Turn
@@ -24,17 +25,11 @@ class Restart(Policy):
     policy: Annotated[Policy, as_policy]
     every: Count = 200
 
+    takes_late_feedback = Trait(False, all)
+
     @property
     def name(self) -> str:
         return f"Restart({self.policy.name})"
-
-    @property
-    def takes_late_feedback(self) -> bool:
-        return self.policy.takes_late_feedback
-
-    @property
-    def plays_contexts_too(self) -> bool:
-        return getattr(self.policy, "plays_contexts_too", False)
 
     def start(self, problem: Problem) -> Any:
         first: Any = RestartState(restartable(self.policy, problem), self.every)

@@ -102,6 +102,6 @@ def restartable(policy: Any, problem: Problem) -> Restartable:
     """
     policy = as_policy("policy", policy)
     inner = begin(policy, checked_problem(problem))
-    late, divides = policy.takes_late_feedback, getattr(policy, "divides_by_propensity", False)
-    traits = bool(late), bool(divides), policy.sees != "arms"
+    late, divides = bool(policy.takes_late_feedback), bool(policy.divides_by_propensity)
+    traits = late, divides, policy.sees != "arms"
     return Restartable(inner, Initial(inner), *traits, Counter(), Counter(), Counter())
