@@ -154,7 +154,7 @@ def test_new_code_is_taken_from_this_cell_and_from_others(cell):
 @pytest.mark.parametrize(
     ("source", "old", "new", "words"),
     [
-        (GREEDY, CHOOSE, "return np.nanargmax(np.fromfile('x'))", "doesn't support numpy."),
+        (GREEDY, CHOOSE, "return np.nanargmax(np.fromfile('x'))", "can't use numpy.fromfile"),
         (GREEDY, CHOOSE, "import scipy", "move the import"),
         (GREEDY, CHOOSE, "return len(arms.means)", "can't use arms"),
         (GREEDY, CHOOSE, "return turn.argmin(self.mean)", "A turn has no argmin"),
