@@ -17,7 +17,7 @@ from numba.core.unsafe import eh
 
 from banditlab.compiler import interrupts
 
-_POLL, _CLOCK, _LOOK = "banditlab_poll", "banditlab_clock", "banditlab_look_up"
+POLL, _CLOCK, _LOOK = "banditlab_poll", "banditlab_clock", "banditlab_look_up"
 _PASSES = 64  # between two readings of the clock
 _SHORT = 1 << 16
 _WORD, _BIT = llvm.IntType(64), llvm.IntType(1)
@@ -37,13 +37,12 @@ def add_polls(state: Any) -> None:
         called = (_definition(function, call.func) for call in block.find_exprs("call"))
         if any(getattr(one, "value", None) is eh.exception_check for one in called):
             places[block.terminator.truebr] = True
-    state.targetctx.special_ops[_POLL] = _lower
     for label, at_once in places.items():
         block = function.blocks[label]
         target = block.scope.redefine("$polled", block.loc)
         kinds[target.name] = types.none
         block.body.insert(
-            0, ir.Assign(ir.Expr(_POLL, block.loc, at_once=at_once), target, block.loc)
+            0, ir.Assign(ir.Expr(POLL, block.loc, at_once=at_once), target, block.loc)
         )
 
 
@@ -84,7 +83,7 @@ def _is_short(function: Any, limit: Any) -> bool:
     return getattr(limit, "op", "") == "getattr" and limit.attr in ("n_arms", "size")
 
 
-def _lower(lowerer: Any, poll: Any) -> Any:
+def lower_poll(lowerer: Any, poll: Any) -> Any:
     context, builder = lowerer.context, lowerer.builder
     if not hasattr(lowerer, "poll_counts"):
         with builder.goto_entry_block():

@@ -8,7 +8,7 @@ from numba.core import compiler_machinery, ir, typed_passes
 
 from banditlab.compiler.arrays.emitter import Emitter, Term, Value
 from banditlab.compiler.arrays.guards import guard
-from banditlab.compiler.polling import add_polls
+from banditlab.compiler.polling import POLL, add_polls, lower_poll
 from banditlab.compiler.releasing import ReleasingLower
 
 OPERATION = "banditlab_arrays"
@@ -47,6 +47,8 @@ class _Lower(ReleasingLower):
         return value
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
+        if expression.op == POLL:
+            return lower_poll(self, expression)
         if expression.op != OPERATION:
             return super().lower_expr(kind, expression)
         term = expression.build(self)
