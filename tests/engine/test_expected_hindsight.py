@@ -192,6 +192,21 @@ def test_nodes_meet_the_closed_form_for_two_arms_within_their_error(law):
     assert abs(found - exact) < 3 * error < 0.1 * exact
 
 
+def test_the_nodes_error_is_no_larger_than_stated(monkeypatch):
+    theta, law, deviations = np.eye(2, 4), bl.contexts.Sphere(4), []
+    own, rng = OwnContextual(theta, contexts=law), np.random.default_rng(0)
+    exact = nodes._closed_form(bl.envs.Contextual(theta, contexts=law))
+    for scramble in range(200):
+        monkeypatch.setattr(nodes, "_SCRAMBLE", scramble)
+        (block,) = nodes.blocks(own, own.start(), 8192)[1]
+        thetas = theta + 0.3 * rng.normal(size=(6, 2, 4)).cumsum(axis=0)
+        found, truth = (one.least(sum(map(one.gaps, thetas))) for one in (block, exact))
+        error = found[1:].std(ddof=1) / np.sqrt(nodes.GROUPS) / block.gain
+        deviations.append((found[0] - truth[0]) / error)
+    assert np.mean(np.abs(deviations) < 1.96) >= 0.93
+    assert np.std(deviations) > 0.5
+
+
 def test_nodes_for_the_cube_meet_drawn_scenes_within_their_errors():
     events, T = [bl.Shift(50_000, np.eye(6)[1])], 100_000
     (even, first), (drawn, second) = (

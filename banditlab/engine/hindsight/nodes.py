@@ -25,7 +25,7 @@ _SCRAMBLE = 0x40DE5  # the seed of evenly spread nodes
 _BLOCK_WORDS = 1 << 21  # of the scenes that are held at once
 _EVEN_WORDS = 1 << 22  # of a set of evenly spread nodes
 _FEWEST_NODES = 1024
-_MOST_EVEN_DIM = 6  # beyond it, so few nodes may do no better than random ones
+_MOST_EVEN_DIM = 2  # beyond it, so few nodes fall short of their asymptotic rate
 _EVEN_WORTH = 8  # how many random nodes an evenly spread one replaces
 _ACTIONS_AN_ARM = 64  # the best of K actions lies in the law's top 1/K, which needs nodes too
 
