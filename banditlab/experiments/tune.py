@@ -1,7 +1,6 @@
 """Tuning policies with equal effort on the same draws, and reporting them on fresh ones."""
 
 import functools
-import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -183,8 +182,10 @@ class _Tuner:
             groups = suspects
             evaluator.play(len(groups), build, take)
         finally:  # in the candidates' order, whichever finished first
-            for k in itertools.takewhile(trials.__contains__, numbers):
-                self._trials[candidates[k].label].append(trials[k])
+            for k in sorted(trials):
+                own = self._trials[candidates[k].label]
+                if own or trials[k].point is None:  # the first must be the policy as given
+                    own.append(trials[k])
 
     def reported(self, report: dict[str, Any], evaluator: Evaluator) -> Tuned:
         """The outcome, with its result. A winner that fails on the fresh replicates gives way."""

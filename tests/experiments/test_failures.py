@@ -1,5 +1,6 @@
 """A part of an experiment that fails doesn't cost the others."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import banditlab as bl
 from banditlab.experiments.attacks.ahead import worst_ahead
+from banditlab.experiments.evaluator import Evaluator
+from banditlab.experiments.search_space import stages
 
 ENV = bl.envs.MultiArmed([0.3, 0.7], noise=0)
 QUICK = {"trials": 5, "replicates": 2, "fresh_replicates": 3}
@@ -52,6 +55,20 @@ def test_tuning_chooses_the_best_trial_that_finished():
     table = tuned.to_frame().sort_values("wait")
     np.testing.assert_allclose(table["mean"], [np.nan, np.nan, 1.2, 1.6, 3.6])
     assert tuned.to_latex(every_trial=True).count("& -- & --") == 2
+
+
+def test_ctrl_c_keeps_the_trials_that_overtook_an_unfinished_one(monkeypatch):
+    play = Evaluator.play
+
+    def without_the_second(self, count, build, take):
+        play(self, count, lambda index: None if index == 1 else build(index), take)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Evaluator, "play", without_the_second)
+    with ThreadPoolExecutor(1) as executor, pytest.raises(KeyboardInterrupt) as stopped:
+        bl.tune(scenario(), {"it": {"wait": (1, 5)}}, trials=8, replicates=2, executor=executor)
+    waits = stopped.value.result.to_frame()["wait"]
+    assert waits[0] == 9 and len(waits) == stages(8)[0][0]  # as given, and the stage's but one
 
 
 def test_a_winner_that_fails_on_the_fresh_replicates_gives_way():
