@@ -16,6 +16,8 @@ IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(u?u?id|idx|no|nr)\.?|id[\W_].*|#|index|level_0|unnamed: [\d.]+"
     r"|(row|record|case|obs|serial)[\W_]?(id|num|number|names?)?)|.*[a-z](Id|ID)"
 )
+# These may well take each whole value once, and are features even so.
+QUANTITY = re.compile(r"(?i:(.*[\W_])?(rank(ing)?|age|year|month|week|day|time)s?([\W_].*)?)")
 AMOUNT = re.compile(r"[+-]?[$€£¥] ?[+-]?\d[\d., ]*|[+-]?\d[\d., ]*(?:[%$€£¥]| [^\W\d]{1,4})")
 MANY = 20  # different values, from which a pattern among them is no accident
 
@@ -45,12 +47,12 @@ def _names_rows(table: Table, j: int, alone: bool) -> bool:
         return False
     # Some rows may have been entered twice. A word like "id" also ends the names of categories.
     if not (IDENTIFIER.fullmatch(str(name)) and distinct >= 0.9 * n):
-        if alone or not whole or distinct < max(n, MANY):
+        if alone or not whole or distinct < max(n, MANY) or QUANTITY.fullmatch(str(name)):
             return False
         first, last = float(column.min()), float(column.max())
         if last - first >= 2 * n or np.abs([first, last]).max() > 2**53:
             return False
-        if first not in (0, 1):
+        if first not in (0, 1) or not column.is_monotonic_increasing:  # it may be a rank
             raise ValueError(
                 f"Column {shown(name)} has another whole number in each row, from {first:.0f} to "
                 f"{last:.0f}. If it numbers the rows, it can give the outcome away. List the "

@@ -110,6 +110,8 @@ def _expand(
                 values, code = _mended(values, bulk, code, notes), code._replace(bulk=bulk)
                 odd |= strays
             odd |= np.isnan(values)
+        elif values is None:
+            odd |= column.isna().to_numpy()
         read[name] = values, code
     widths = {
         name: frame[name].nunique(dropna=False) - 1

@@ -44,6 +44,7 @@ class Log:
     index: "pd.Index[Any] | None" = None  # the rows' labels, if they came from a DataFrame
     scale: Scale = None
     mended: bool = False  # whether encoding the features deals with sentinels and outliers
+    chronological: bool = False  # whether the rows are known to be in the order of time
 
     def __post_init__(self) -> None:
         for array in (self.arm, self.feedback, self.propensity, self.contexts):

@@ -142,9 +142,9 @@ def replay(
 
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAM_TAG]))
     kept = np.flatnonzero(rng.random(len(log)) < floor / propensity)
-    if shuffle is None:
+    if shuffle is None and not log.chronological:
         _check_order(log, kept)
-    elif checks.flag("shuffle", shuffle):
+    elif shuffle is not None and checks.flag("shuffle", shuffle):
         rng.shuffle(kept)
     contexts = log.contexts
     if dim is not None:

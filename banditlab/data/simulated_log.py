@@ -51,4 +51,5 @@ def log_of(run: Result | Simulation, label: str | None = None, *, replicate: int
         contexts=contexts,
         losses=env.losses,
         report=Report(report + ([] if known else ["The policy gives no propensities."])),
+        chronological=True,
     )

@@ -10,9 +10,11 @@ from banditlab.base.arrays import Array
 
 NINES = re.compile(r"-?9{2,}\.9*")
 # A stray lies beyond a gap as wide as the range of the rest. Few values say little of their range.
-FEW_VALUES, GAP_AFTER_FEW = 10, 20
+FEW_VALUES = 10
+FAR = 20  # times the range of the rest: the gap after few values, or before many strays
 HARMLESS = 2.0  # the factor by which strays may raise a variance or a squared length, and stay
 RECURRING = 0.005  # the share of the rows from which one stray value is a sentinel
+COMMON = 0.01  # the share of the rows from which strays may be a part of the population
 
 
 class Bulk(NamedTuple):
@@ -44,13 +46,14 @@ def find_bulk(values: Array) -> tuple[Bulk, NDArray[np.bool_]]:
     distinct = np.unique(rest)
     bulk = _between(-_upper_end(-distinct[::-1]), _upper_end(distinct), distinct)
     far = bulk.strays(rest)
-    if not 0 < far.mean() < 0.5:
-        return _between(distinct[0], distinct[-1], distinct, sentinels), np.zeros(len(values), bool)
+    whole = _between(distinct[0], distinct[-1], distinct, sentinels)
+    if not 0 < far.mean() < 0.5 or _are_real(rest[far], bulk, len(rest)):
+        return whole, np.zeros(len(values), bool)
     scaled = rest / np.abs(rest).max()
     if scaled.var() <= HARMLESS * scaled[~far].var():
-        return _between(distinct[0], distinct[-1], distinct, sentinels), bulk.strays(values)
+        return whole, bulk.strays(values)
     strays, counts = np.unique(rest[far], return_counts=True)
-    coded = (counts >= max(3, RECURRING * len(rest))) | [_is_nines(value) for value in strays]
+    coded = _recur(counts, len(rest)) | [_is_nines(value) for value in strays]
     found = (*sentinels, *strays[coded].tolist())
     return bulk._replace(sentinels=found, has_outliers=not coded.all()), bulk.strays(values)
 
@@ -61,6 +64,22 @@ def evident_sentinels(values: Array) -> tuple[float, ...]:
     nines = sorted(filter(_is_nines, {*distinct[:3].tolist(), *distinct[-3:].tolist()}))
     rest = distinct[~np.isin(distinct, nines)]
     return tuple(value for value in nines if len(rest) and _is_sentinel(value, rest[0], rest[-1]))
+
+
+def _recur(counts: NDArray[np.intp], rows: int) -> NDArray[np.bool_]:
+    return counts >= max(3, RECURRING * rows)
+
+
+def _are_real(strays: Array, bulk: Bulk, rows: int) -> bool:
+    """Whether common strays are the large levels of a scale, or a second group of rows.
+
+    Codes such as 97, 98 and 99 lie close together, and wild values scatter far out.
+    """
+    distances = np.maximum(bulk.low - strays, strays - bulk.high)
+    if len(strays) <= max(3, COMMON * rows) or np.ptp(distances) < distances.min() / 4:
+        return False
+    are_levels = _recur(np.unique(strays, return_counts=True)[1], rows).all()
+    return bool(are_levels or np.median(distances) < FAR * (bulk.high - bulk.low))
 
 
 def _is_nines(value: float) -> bool:
@@ -76,13 +95,13 @@ def _is_sentinel(value: float, low: float, high: float) -> bool:
 def _between(low: float, high: float, distinct: Array, sentinels: tuple[float, ...] = ()) -> Bulk:
     few = np.count_nonzero((low <= distinct) & (distinct <= high)) < FEW_VALUES
     low, high = float(low), float(high)
-    return Bulk(low, high, min((high - low) * (GAP_AFTER_FEW if few else 1), 1e308), sentinels)
+    return Bulk(low, high, min((high - low) * (FAR if few else 1), 1e308), sentinels)
 
 
 def _upper_end(distinct: Array) -> float:
     """The last value before a wide gap, among the highest tenth of the sorted values."""
     n = len(distinct)
-    last = np.arange(max(1, n - 1 - max(2, n // 10)), n - 1)
-    gaps = (distinct[last + 1] - distinct[last]) / np.where(last + 1 < FEW_VALUES, GAP_AFTER_FEW, 1)
+    last = np.arange(max(1, n - 1 - max(3, n // 10)), n - 1)
+    gaps = (distinct[last + 1] - distinct[last]) / np.where(last + 1 < FEW_VALUES, FAR, 1)
     wide = last[gaps > distinct[last] - distinct[n // 10]]
     return float(distinct[wide[0] if len(wide) else -1])

@@ -85,7 +85,9 @@ class Weights(NamedTuple):
                 "The target never plays the arm that was logged, so the log says nothing of it. "
                 "Log more, or choose a target closer to the log."
             )
-        chance = max(0.01, margin(self.seen, 1 - 1e-5))
+        # If the weights' mean is 1, their variance is E[w (w − 1)], also where none is 0 by luck.
+        spread = math.sqrt(max(float(np.mean(self.seen * (self.seen - 1))), 0.0) / n)
+        chance = max(0.01, margin(self.seen, 1 - 1e-5), 4.5 * spread)
         # An arm that was possible explains a lack if it is due in under about ten rows.
         explains = (self.implied > n * MOST_MISSING / 10) & (self.implied < LARGEST / 1e3)
         rare = np.mean(self.unseen * explains)

@@ -27,6 +27,13 @@ def test_any_spelling_counts_as_time(spelling):
     np.testing.assert_allclose(env.encode(first), env.contexts[:1])
 
 
+@pytest.mark.parametrize("spelling", ["%b-%y", "%B-%y", "%b '%y"])
+def test_months_with_short_years(spelling):
+    months = pd.date_range("1998-11", periods=30, freq="MS")
+    assert bandit(months.strftime(spelling)) == bandit(months.strftime("%Y-%m-%d"))
+    assert bandit(["Dec-22", "Jan-23"]) == bandit(["2022-12-01", "2023-01-01"])
+
+
 def test_a_file_gives_iso_dates(tmp_path):
     (path := tmp_path / "days.csv").write_text(
         "day,month,n\n1/31/24 12:05 am,Jan 2024,1\nN/A,2024-03,2\n12/31/9999,12/2024,3\n"
@@ -63,6 +70,7 @@ def test_an_open_order_is_asked_for_and_remembered(order, expected):
         (["31/01/2024", "01/02/2024"], {"date_order": "mdy"}, "row 0: .* in the order 'mdy'"),
         (["5. März 2024", "6. Mai 2024"], {}, "row 0: .* is no date"),
         (["05-Jan-48", "05-Jan-52"], {}, "no century"),
+        (["Jan-30", "Jan-31", "Feb-01"], {}, "row 0: 'Jan-30' could be a month or a day"),
         (["2024-01-01", "2024-01-02"], {"date_order": "first"}, "date_order"),
     ],
 )

@@ -143,6 +143,14 @@ def test_poor_overlap():
         evaluate(log, [0.99, 0, 0.01], Line())
 
 
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_log_that_explored_little_by_luck_is_not_refused(others):
+    arm = np.arange(200) >= others  # 6 are due, and one log in 60 has as few
+    frame = pd.DataFrame({"arm": 1 * arm, "reward": np.arange(200) % 2})
+    log = read_log(frame.assign(propensity=np.where(arm, 0.97, 0.03)), arms=[0, 1])
+    assert evaluate(log, [0, 1]).value["ips"] == pytest.approx(0.5 / 0.97)
+
+
 def test_weights_that_do_not_average_one():
     frame = pd.DataFrame({"arm": [0, 1] * 2000, "reward": [0, 0, 1, 1] * 1000})
     log = read_log(frame, propensity=0.5, arms=[0, 1, 2])

@@ -130,15 +130,15 @@ def test_faults_are_named(read, content, message):
         ("a,b\nx,NA\ny,None\nz,DE\n", {}, ["NA", "None", "DE"]),
         ("a,b\nx,9007199254740993\n", {}, [9007199254740993]),
         ("a,b\nx,123456789012345678901\n", {}, ["123456789012345678901"]),
-        ('a,b\nx,"two\nlines"\n', {}, ["two\nlines"]),
-        ('a,b\nx,"say ""hi"" , go" \n', {}, ['say "hi" , go']),
-        ("a,b\nx,чай\n".encode("cp1251"), {"encoding": "cp1251"}, ["чай"]),
+        ('a,b\nx,"two\nlines"\n', {"header": 1}, ["two\nlines"]),
+        ('a,b\nx,"say ""hi"" , go" \n', {"header": 1}, ['say "hi" , go']),
+        ("a,b\n1,чай\n".encode("cp1251"), {"encoding": "cp1251"}, ["чай"]),
         ("a,b\n0.2,'-1'\n1.5,'1'\n", {}, [-1, 1]),
         ("'a z','b'\n1,'x, y'\n2,'it\\'s'\n3,plain\n", {}, ["x, y", "it's", "plain"]),
         ("a,b\n1,'s-Hertogenbosch\n2,'quoted'\n", {}, ["'s-Hertogenbosch", "'quoted'"]),
         ("Trial, March, site A\na,b,c,d\nx,1,2,3\ny,2,3,4\n", {}, [1, 2]),
-        ("Trial\nExported today\n\na,b\nx,y\nu,v\n", {}, ["y", "v"]),
-        ("a,,b\nu,2,x\nv,5,y\n", {}, ["x", "y"]),
+        ("Trial\nExported today\n\na,b\nX,y\nU,v\n", {}, ["y", "v"]),
+        ("a,,b\nU,2,x\nV,5,y\n", {}, ["x", "y"]),
         ("Trial, March\na,b\nx,1\n", {"header": 2}, [1]),
         ("a   b\n1   2.5\n 3  4\n", {}, [2.5, 4]),
         ("a:b\n1:2\n", {"separator": ":"}, [2]),
@@ -201,6 +201,8 @@ def test_an_incomplete_first_row_is_no_title(read):
         "Trial, March\n\na,b\nx,1\n",
         "Ann,2024-01-31\nBen,2024-02-01\n",
         "Ann,Paris\nBen,Rome\nCem,Paris\n",
+        "Ann,Paris\nBen,Rome\nCem,Oslo\n",
+        "Ann\nBen\nCem\n",
         "39,clerk,single\n50,cook,married\n",
     ],
 )
@@ -213,6 +215,20 @@ def test_a_guess_that_may_cost_a_row_is_not_made(read, content):
 @pytest.mark.parametrize("header", ["a,b,c", "0,1,label", "id,1,2,3", "Trial\na,b,c"])
 def test_a_plain_header_is_taken(read, header):
     assert len(read(header + ("\n" + ",".join("1" * (1 + header.count(",")))) * 2)) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("name,city", ["Ann,Paris", "Ben,Rome"]),
+        ("Name,Born", ["Ann,2001-01-31", "Ben,2002-02-01"]),
+        ("size,colour", ["big,red", "small,blue", "big,blue", "small,red", "big,red"]),
+        (",0,1", ["0,5,1", "1,7,0", "2,3,1"]),
+    ],
+)
+def test_a_header_that_stands_out_is_taken(read, header, rows):
+    table = read("\n".join([header, *rows]))
+    assert (len(table), table.columns[-1]) == (len(rows), header.split(",")[-1])
 
 
 def test_an_option_without_effect_is_refused(read):
@@ -248,7 +264,7 @@ def test_workbook_with_notes_a_title_and_a_margin(tmp_path):
         CLEAN.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["B1"] = "Trial"
     pd.testing.assert_frame_equal(read_table(path), CLEAN)
-    assert read_table(path, sheet="Notes").shape == (1, 1)
+    assert read_table(path, sheet="Notes", header=1).shape == (1, 1)
     with pytest.raises(ValueError, match=r"no sheet 'Log'.*'Notes', 'Data'"):
         read_table(path, sheet="Log")
 

@@ -63,6 +63,16 @@ def test_a_log_is_the_history_and_survives_a_file(result, tmp_path):
     np.testing.assert_array_equal(read.features, history["context"])
 
 
+def test_a_simulated_log_is_replayed_in_the_order_of_time():
+    sim = bl.Simulation(bl.envs.MultiArmed([0.9, 0.1]), bl.policies.Uniform(), history=True)
+    sim.step(500)
+    sim.shift([0.1, 0.9])
+    sim.step(500)
+    log, policy = log_of(sim), bl.policies.Uniform()
+    rounds = replay(log, policy, by_round=True)
+    assert rounds.equals(replay(log, policy, shuffle=False, by_round=True))
+
+
 def test_what_cannot_be_logged_or_evaluated():
     env, policy = bl.envs.MultiArmed([0, 1]), bl.policies.UCB()
     sim = bl.Simulation(env, {"a": policy, "b": policy}, history=True)

@@ -112,7 +112,8 @@ def test_a_sentinel_is_no_reward_and_no_class():
     "column",
     [
         {"Id": np.arange(1, 1001)},
-        {"line": RNG.permutation(1000)},
+        {"line": np.arange(1000)},
+        {"row": RNG.permutation(1000)},
         {"kept": np.arange(1.0, 1500)[np.arange(1499) % 3 != 2]},
         {"patientId": 7 * np.arange(1000) + 10**6},
         {"user id": [f"u{i}" for i in range(1000)]},
@@ -124,10 +125,42 @@ def test_a_column_that_names_the_rows_is_left_out(column):
     assert f"Left out {next(iter(column))!r}" in str(env.report)
 
 
-def test_a_column_that_may_number_the_rows_is_asked_about():
-    frame = CLEAN.assign(year=np.arange(1000, 2000), shop_id=np.arange(1000) % 7)
-    with pytest.raises(ValueError, match=r"'year' has another whole number.*features="):
+@pytest.mark.parametrize("numbers", [np.arange(1000, 2000), RNG.permutation(1000) + 1])
+def test_a_column_that_may_number_the_rows_is_asked_about(numbers):
+    frame = CLEAN.assign(k=numbers, shop_id=np.arange(1000) % 7)
+    with pytest.raises(ValueError, match=r"'k' has another whole number.*features="):
         classification(frame)
-    assert classification(frame, features=["u", "year"]).dim == 3
-    assert classification(frame.drop(columns="year")).dim == 6
-    assert classification(frame[["year", "label"]]).dim == 2
+    assert classification(frame, features=["u", "k"]).dim == 3
+    assert classification(frame.drop(columns="k")).dim == 6
+    assert classification(frame[["k", "label"]]).dim == 2
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"world_rank": RNG.permutation(1000) + 1},
+        {"Year": np.arange(1000, 2000)},
+        {"memory": 2 ** RNG.integers(0, 13, 1000)},
+        {"plan": RNG.choice([5, 10, 500, 1000], 1000, p=[0.5, 0.3, 0.1, 0.1])},
+        {"spend": np.r_[RNG.uniform(0, 100, 920), RNG.uniform(1000, 2000, 80)]},
+        {"pay": RNG.lognormal(10, 0.6, 1000).round()},
+        {"flag": np.arange(1000) % 50 == 0},
+    ],
+)
+def test_a_real_column_is_only_standardised(column):
+    frame = CLEAN.assign(**column)
+    contexts, x = classification(frame).contexts, frame[next(iter(column))].astype(float)
+    np.testing.assert_allclose(contexts[:, -1] / contexts[:, 0], (x - x.mean()) / x.std(ddof=0))
+
+
+def test_common_codes_and_wild_values_are_strays():
+    codes = spoilt("stars", 90, [97, 98, 99] * 30)
+    assert classification(codes) == classification(spoilt("stars", 90, np.nan))
+    wild = spoilt("u", 40, np.geomspace(1e2, 1e6, 40))
+    assert "outliers of 'u' (40)" in str(classification(wild).report)
+
+
+def test_one_gap_among_categories_shortens_no_other_row():
+    env = classification(CLEAN.assign(town=[None, *np.resize(["a", "b"], 999)]))
+    z = env.contexts[1:, 1] / env.contexts[1:, 0]
+    np.testing.assert_allclose(z, ((CLEAN.u - CLEAN.u.mean()) / CLEAN.u.std(ddof=0))[1:])

@@ -28,6 +28,7 @@ _SPELLED = re.compile(
     r"(?:(?:,? |t| at )(\d\d?:\d\d.*))?"
 )
 _JOINED = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)()|(\d\d)([a-z]{3})(\d\d|\d{4})()")
+_SHORT_MONTH = re.compile(rf"({'|'.join(_MONTH)})(?:[-/]| ?['’])(\d\d)")  # Jan-23, as in Excel
 _TIME = re.compile(
     r"(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)?([+-]\d\d:?\d\d)?"
 )
@@ -82,6 +83,7 @@ def as_dates(
             problem = f"could be {dates[i]} or {readings[other][i]}. Pass {choices}"
             raise _error(texts, codes, i, f"{problem}, or list the column in text=.")
     _check_century(texts, codes, dates)
+    _check_short_months(texts, codes)
     mattered = any(reading != dates for reading in readings.values())
     return _by_row(dates, codes), order or (fitting[0] if mattered else None)
 
@@ -124,6 +126,8 @@ def _parts(text: str) -> Parts | None:
     if joined := _JOINED.fullmatch(text):
         a, b, c, _ = (part for part in joined.groups() if part is not None)
         return a, b, c, None
+    if short := _SHORT_MONTH.fullmatch(text):
+        return short[1], "1", short[2], None
     spelled = _SPELLED.fullmatch(text)
     return (spelled[1], spelled[2], spelled[3], spelled[4]) if spelled else None
 
@@ -182,3 +186,14 @@ def _check_century(texts: list[str], codes: NDArray[Any], dates: list[Any]) -> N
     decades = {date[:3]: i for i, date in enumerate(dates) if date and date[:4] not in texts[i]}
     if {"195", "204"} <= decades.keys():
         raise _error(texts, codes, decades["204"], "has no century. Write years with four digits.")
+
+
+def _check_short_months(texts: list[str], codes: NDArray[Any]) -> None:
+    """Jan-23 is a month of 2023, but among Jan-22 and Jan-24 it may be a day without its year."""
+    found = {
+        i: hit for i, text in enumerate(texts) if (hit := _SHORT_MONTH.fullmatch(text.lower()))
+    }
+    months, numbers = ({hit[part] for hit in found.values()} for part in (1, 2))
+    if len(numbers) > len(months) and all("01" <= number <= "31" for number in numbers):
+        problem = "could be a month or a day. Write years with four digits"
+        raise _error(texts, codes, min(found), f"{problem}, or list the column in text=.")

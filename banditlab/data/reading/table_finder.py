@@ -1,6 +1,8 @@
 """Finding the table among a file's rows: its header, its columns and where each row stood."""
 
 import statistics
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ from banditlab.data.reading.delimited import unescape_formula
 Row = tuple[int, list[Any]]  # its number in the file, and its cells
 
 ROWS_PER_CHUNK = 250  # few enough to be gone before the garbage collector looks at them
+UNLIKELY = 0.05  # the chance for a row of data to stand out as a header does
 
 
 class RawTable(NamedTuple):
@@ -155,7 +158,8 @@ def _refuse_doubtful_header(head: list[Row], at: int) -> None:
     """Ask where a guess may cost a row of data: one above the header, or the header itself."""
     number, cells = head[at]
     names, below = _filled(cells), [row for _, row in head[at + 1 :]]
-    evident = _names_numbers(cells, below)
+    # pandas saves its row numbers under an empty name.
+    evident = _names_numbers(cells, below) or (0 not in names and _count_up(_column(0, below)))
     for above, row in head[:at]:
         words = list(_filled(row).values())
         is_title = evident and len(words) < len(names) and not is_number(words[0])
@@ -171,11 +175,13 @@ def _refuse_doubtful_header(head: list[Row], at: int) -> None:
         cells_below = [cell for j in numbered for cell in _column(j, below)]
         if evident or not any(cell.lstrip("+-").isdecimal() for cell in cells_below):
             doubtful = []  # whole numbers above fractions
+    elif not evident and not _stands_out(names, below):
+        doubtful += names.values()
     if not evident:
-        doubtful += [name for j, name in names.items() if _occurs(name, j, below)]
+        doubtful[:0] = [name for j, name in names.items() if _occurs(name, j, below)]
     if doubtful:
         raise ValueError(
-            f"Row {number} may be the header, but {shown(doubtful[0])} in it looks like data. "
+            f"Row {number} may be the header, but {shown(doubtful[0])} in it could be data. "
             f"Pass header={number} if it is the header, or header=False if there is none."
         )
 
@@ -198,6 +204,19 @@ def _names_numbers(cells: list[Any], below: list[list[Any]]) -> bool:
             if 2 * sum(map(is_number, column)) > len(column):
                 return True
     return False
+
+
+def _stands_out(names: dict[int, str], below: list[list[Any]]) -> bool:
+    """Whether words above text begin unlike all their column, or are new where values repeat."""
+    chance = 1.0
+    for j, name in names.items():
+        column = _column(j, below)
+        initials = {unicodedata.category(cell[0]) for cell in column}  # capital, digit and so on
+        if len(initials) == 1 and unicodedata.category(name[0]) not in initials:
+            return True
+        once = sum(count == 1 for count in Counter(column).values())
+        chance *= (once + 1) / (len(column) + 1)  # Good and Turing's, of a value not yet seen
+    return chance < UNLIKELY
 
 
 def _occurs(name: str, j: int, rows: list[list[Any]]) -> bool:
