@@ -15,10 +15,20 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore::banditlab.AssumptionWa
 FOLDER = Path(__file__).with_name("format_1")
 
 
+def assert_starts_with(old, new):
+    if isinstance(old, tuple):
+        for pair in zip(old, new[: len(old)], strict=True):
+            assert_starts_with(*pair)
+    else:
+        np.testing.assert_array_equal(old, new)
+
+
 def assert_within(old, new):
     """All that `old` holds is in `new`, to which a later release may have added."""
     if isinstance(old, dict):
-        for key in old:
+        if old.get("feature_map"):  # a record, to which fields are added at the end
+            assert_starts_with(decode(old["feature_map"]), decode(new["feature_map"]))
+        for key in old.keys() - {"feature_map"}:
             if old[key] is None and key in ("bounds", "prior", "policies"):
                 continue  # a default, whose old value is now written out
             assert_within(old[key], new[key])
