@@ -20,6 +20,7 @@ from banditlab.envs.checked import first_state
 from banditlab.envs.delays import Delay, arrival_of, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
+from banditlab.envs.linear import Linear
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.caveats import Caveats, caveats
 from banditlab.policies.own_draws import Starts
@@ -76,7 +77,11 @@ class Settings:
     @functools.cached_property
     def _limits(self) -> dict[str, Limits]:
         """For the policies with options that follow the problem."""
-        found = {k: Limits(one, seen_by(one, self.problem)) for k, one in self.policies.items()}
+        explored = type(self.env) is Linear and not self.env.n_scenes  # fresh actions
+        found = {
+            label: Limits(one, seen_by(one, self.problem), explored=explored)
+            for label, one in self.policies.items()
+        }
         return {label: limits for label, limits in found.items() if limits}
 
     def played(self, label: str) -> Policy:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from banditlab.policies.policy import Policy
-from banditlab.policies.unset import FollowsProblem
+from banditlab.policies.unset import FollowsProblem, refuse_idle
 from banditlab.policies.unset import Options as Options
 from banditlab.problem.problem import Problem
 
@@ -19,7 +19,8 @@ else:
 def _with_options_filled(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def call(self: FollowsProblem, problem: Problem, *rest: Any, **named: Any) -> Any:
-        return method(self.on(problem), problem, *rest, **named)
+        refuse_idle(played := self.on(problem), problem)
+        return method(played, problem, *rest, **named)
 
     return call
 

@@ -16,6 +16,9 @@ Options = dict[str, Any]
 class FollowsProblem(Description):
     """Each such option has its `usual` value, for rewards of size 1, unless that would do harm."""
 
+    has_prior = False  # whether rewards far above it can keep the policy to one arm for ever
+    needs_scale = False  # whether its options do more than set how much it explores
+
     def usual(self, problem: Problem) -> Options:
         """The options that follow the problem while they are None, with their usual values."""
         raise NotImplementedError
@@ -26,6 +29,10 @@ class FollowsProblem(Description):
         Further options in a remedy change along with its first, if they are unset too.
         """
         raise NotImplementedError
+
+    def idle(self, problem: Problem) -> dict[str, str]:
+        """The options that are set but could have no effect, each with the reason."""
+        return {}
 
     def inner_problem(self, problem: Problem) -> Problem:
         """What the policies in its fields are told."""
@@ -69,10 +76,20 @@ def _with_parts(value: Any, change: Callable[[Any], Any]) -> Any:
     return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)
 
 
+def refuse_idle(policy: Any, problem: Problem) -> None:
+    # An agent from 0.2.0 has no scale, and goes on as it was made.
+    if problem.scale and isinstance(policy, FollowsProblem):
+        for name, reason in policy.idle(problem).items():
+            who = type(policy).__name__
+            raise ValueError(f"{name}= would have no effect on {who}, as {reason}: leave it out")
+
+
 def filled(policy: D, problem: Problem) -> D:
     """The policy with every value that it is played with written out, in its inner ones too."""
     if isinstance(policy, FollowsProblem):
         policy = policy.on(problem)
+        if not problem.scale and (idle := policy.idle(problem)):  # 0.2.0 ignored these
+            policy = policy.replace(dict.fromkeys(idle))
         problem = policy.inner_problem(problem)
     old = policy.arguments()
     new = _with_parts(old, lambda inner: filled(inner, problem))
@@ -88,10 +105,12 @@ def as_first_played(policies: dict[str, Any], problem: Problem) -> dict[str, Any
 class Limits:
     """The scales at which a policy may go on with the values that it took from `problem`."""
 
-    def __init__(self, policy: Any, problem: Problem) -> None:
+    def __init__(self, policy: Any, problem: Problem, *, explored: bool = False) -> None:
+        """`explored`: the actions vary so much that a policy learns without exploring."""
         # Each part as it is played, with the unset options that suit the first scale.
         self._parts: list[tuple[FollowsProblem, set[str]]] = []
         self._collect(policy, problem)
+        self._parts = [part for part in self._parts if part[0].needs_scale or not explored]
 
     def _collect(self, policy: Any, problem: Problem) -> Any:
         played = policy
@@ -107,10 +126,19 @@ class Limits:
     def __bool__(self) -> bool:
         return bool(self._parts)
 
-    def outgrown(self, scale: Scale) -> tuple[str, str] | None:
-        """The first option that would do harm at this scale, and how it is being played."""
+    @property
+    def has_prior(self) -> bool:
+        return any(policy.has_prior for policy, _ in self._parts)
+
+    def outgrown(self, scale: Scale, averaged: int = 1) -> tuple[str, str] | None:
+        """The first option that would do harm at this scale, and how it is being played.
+
+        The scale of a mean of several rewards, `averaged`, is held against priors only.
+        """
         for policy, names in self._parts:
-            sigma = max(getattr(policy, "sigma", 1.0), 1.0)
+            if averaged > 1 and not policy.has_prior:
+                continue
+            sigma = max(getattr(policy, "sigma", None) or 1.0, 1.0) / averaged**0.5
             for name in map(_cause, policy.remedies(scale.less_noise(sigma))):
                 if name in names:
                     value = getattr(policy, name)

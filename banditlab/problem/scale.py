@@ -76,11 +76,16 @@ def scale_of_bounds(low: float, high: float, features: float) -> Scale:
     return Scale(mean, (high - low) / 2, 0.0, low, high, low < 0, features, slope, slope)
 
 
-def scale_of_sample(low: float = 0.0, high: float = 0.0, longest: float = 0.0) -> Scale:
+def scale_of_sample(low: float, high: float, longest: float) -> Scale:
     """The least that feedback from `low` to `high` proves, on features up to `longest`."""
     mean, noise = max(-low, high), (high - low) / _WIDEST_SAMPLE
     slope = mean / max(longest, 1.0)
     return Scale(mean, noise, 0.0, low, high, low < 0, 1.0, slope, slope, sampled=True)
+
+
+def scale_before_feedback() -> Scale:
+    """Of an agent without bounds: means of size 1, until it sees more."""
+    return scale_of_sample(0.0, 1.0, 1.0)._replace(noise=0.0)
 
 
 def deviation(sample: Any) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import banditlab as bl
+from tests.policies.test_round_order import Optimist, PlainOptimist
 
 pytestmark = pytest.mark.xdist_group("every policy")
 P = bl.policies
@@ -46,6 +47,37 @@ def test_a_full_window_takes_in_the_open_decisions(still_open):
     for reward in rewards[:12]:
         agent.learn(0, reward)
     assert agent.published()["mean"] == pytest.approx([rewards[2:12].mean()])
+
+
+class Discounting(bl.Policy):
+    plain: bool
+    sees, takes_late_feedback = "actions", True
+
+    def start(self, problem):
+        model = bl.ridge(problem, discount=0.8)
+        return PlainOptimist(model) if self.plain else Optimist(model)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_discounted_ridge_goes_on_from_the_agents_round(plain):
+    rewards, shown = np.linspace(0, 1, 12), np.ones((1, 1))
+    old = Discounting(plain).agent(n_arms=1, dim=1, seed=0)
+    for reward in rewards[:10]:
+        old.learn(0, reward, shown)
+    old.decide(shown)
+    make, arguments, (memory, objects, rounds) = old.__reduce__()
+    memory = {name: value for name, value in memory.items() if not NEW_FIELD.search(name)}
+    for player in (one for copies in objects for one in copies):
+        player.model = type(player.model)(*player.model[:-1])  # it was pickled without a clock
+    agent = make(*arguments)
+    with pytest.warns(UserWarning, match="a late reward is now as old"):
+        agent.__setstate__((memory, objects, rounds))
+    agent.learn(0, rewards[11], shown)
+    agent.update(rewards[10], decision=agent.pending[11])
+    memory, objects, _ = agent.__reduce__()[2]
+    theta = objects[0][0].model.solved.theta if plain else memory["0.model.solved.V.theta"]
+    weights = 0.8 ** np.arange(12)[::-1]
+    assert theta == pytest.approx([weights @ rewards / (1 + weights.sum())])
 
 
 @pytest.mark.long

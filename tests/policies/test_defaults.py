@@ -267,6 +267,15 @@ def test_events_that_outgrow_a_default_are_refused_with_its_name(policy, name, v
         sim.set_policy("it", policy)
 
 
+def test_fresh_actions_need_no_wider_default():
+    env, events = Linear([1, 0]), [bl.Shift(50, [0, 5])]
+    result = bl.run(env, [P.Uniform(), P.UCB(), P.LinUCB(), P.LinTS()], 400, events=events)
+    assert max(result.final("LinUCB"), result.final("LinTS")) < 0.2 * result.final("Uniform")
+    for actions, policy in ("cube", P.DynamicLinUCB()), (np.eye(2), P.LinUCB()):
+        with pytest.raises(ValueError, match="give it theta_bound="):
+            bl.Simulation(Linear([1, 0], actions=actions), policy, events=events)
+
+
 def test_a_function_that_outgrows_a_default_stops_the_run():
     events = [bl.Follow(0, lambda t: [0, 1] if t < 50 else [100, 110])]
     sim = bl.Simulation(Arms([0, 1]), {"it": P.Restart(P.KLUCB()), "UCB": P.UCB()}, events=events)
@@ -322,6 +331,76 @@ def test_an_agents_other_scales_follow_its_bounds_or_refuse(policy, name):
         agent.learn(0, 100.0, shown), agent.learn(1, -100.0, shown)
     for key, value in told.published().items():
         np.testing.assert_allclose(value, given.published()[key], rtol=0.05)
+
+
+@pytest.mark.parametrize("policy", [P.LinTS(), P.ThompsonSampling("gaussian")], ids=repr)
+def test_an_agents_prior_refuses_ratings_but_not_noise(policy, tmp_path):
+    shown = np.eye(2) if policy.sees == "actions" else None
+    noisy, rated = (policy.agent(n_arms=2, dim=2) for _ in range(2))
+    for reward in 5, *np.random.default_rng(0).normal(1, 1.5, 500):
+        noisy.learn(0, reward, shown)
+    for _ in range(11):  # 4.5 − 5/√n passes three deviations of the prior at n = 12
+        rated.select(shown), rated.update(4.5)
+    rated.save(tmp_path / "agent.npz")
+    for agent in rated, bl.load(tmp_path / "agent.npz"), pickle.loads(pickle.dumps(rated)):
+        agent.select(shown)
+        with pytest.raises(ValueError, match=r"rewards that average 4\.5: .* with bounds="):
+            agent.update(4.5)
+
+
+def test_a_small_sigma_leaves_an_agents_prior_wide_enough_for_clicks():
+    agent = P.LinTS(sigma=0.1).agent(dim=2)
+    agent.learn(0, 1.0, np.eye(2))
+    assert agent.published()["theta"] == pytest.approx([1 / (1 + 0.1**2), 0])
+
+
+CLICKS = Arms([0.2, 0.6], noise=bl.noise.Bernoulli())
+FINITE, BOX = (
+    Contextual([[0.2, 0.3], [0.2, -0.3]], **law) for law in ({"contexts": np.eye(2)}, {})
+)
+
+
+@pytest.mark.parametrize("options", [{"sigma": 1}, {"reg": 2}], ids=str)
+def test_the_gaussian_priors_options_choose_it(options):
+    expected = P.ThompsonSampling("gaussian", **{"sigma": 1, "reg": 1} | options)
+    assert played(P.ThompsonSampling(**options), CLICKS) == expected
+
+
+@pytest.mark.parametrize(
+    ("env", "policy", "name"),
+    [
+        (CLICKS, P.ThompsonSampling("beta", sigma=2), "sigma"),
+        (CLICKS, P.Restart(P.ThompsonSampling(bounds=(0, 1), reg=2), 9), "reg"),
+        (CLICKS, P.ThompsonSampling("gaussian", bounds=(0, 1)), "bounds"),
+        (FINITE, P.MWULC(nodes=8), "nodes"),
+        (FINITE, P.BestOfBothWorlds(P.MWULC(nodes=8)), "nodes"),
+        (FINITE, P.ContextualTsallisINF(nodes=8), "nodes"),
+        (BOX, P.FTRLLC("theory", nodes=8), "nodes"),
+        (BOX, P.RealLinEXP3(estimator="mgr", nodes=8), "nodes"),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_an_option_without_effect_is_refused_but_dropped_from_a_stored_run(env, policy, name):
+    with pytest.raises(ValueError, match=f"{name}= would have no effect"):
+        bl.Simulation(env, policy, horizon=100)
+    stored = as_first_played({"it": policy}, env.problem(100))
+    assert f"{name}=" not in repr(stored)
+    bl.Simulation(env, stored, horizon=100)
+
+
+def test_a_stored_sigma_does_not_change_the_prior():
+    stored = as_first_played({"it": P.ThompsonSampling(sigma=2)}, CLICKS.problem(100))
+    assert stored["it"] == played(P.ThompsonSampling(), CLICKS)
+    rebuild, (kind, arguments, _) = P.ThompsonSampling(sigma=1).__reduce__()
+    assert rebuild(kind, arguments) == P.ThompsonSampling()  # as 0.2.0 pickled its default
+
+
+@pytest.mark.parametrize("policy", [P.FTRLLC(c_alpha=1), P.ContextualTsallisINF()], ids=repr)
+def test_only_contexts_that_are_not_white_are_to_be_whitened(policy):
+    for contexts, remedy in (np.eye(100), "fewer dimensions"), (np.diag([1, 0.05]), "whiten"):
+        env = Contextual(np.eye(2, len(contexts)) / 2, contexts=contexts)
+        found = policy.caveats(env.problem(1000), env.extent(env.theta))
+        assert remedy in found["exploration"]
 
 
 def test_theory_and_coverage_take_the_values_that_follow():

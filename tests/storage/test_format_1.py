@@ -31,6 +31,8 @@ def assert_within(old, new):
         for key in old.keys() - {"feature_map"}:
             if old[key] is None and key in ("bounds", "prior", "policies"):
                 continue  # a default, whose old value is now written out
+            if key == "sigma" and old[key] == 1 and new.get("prior") == "beta":
+                continue  # a default that the Beta prior never read
             assert_within(old[key], new[key])
     elif isinstance(old, list):
         for pair in zip(old, new, strict=True):

@@ -159,8 +159,8 @@ class Agent:
                 return
             if self._selector is None or self._overtaken:
                 self._require_selected("update")
-            if not self._caveats.low <= value <= self._caveats.high:
-                self._caveats.see_feedback(value, losses)
+            if (seen := self._caveats).every_reward or not seen.low <= value <= seen.high:
+                seen.see_feedback(value, losses)
             before = self._compiled  # `_undone_on_failure`, but quicker
             before.backup[:] = before.memory
             try:
@@ -314,7 +314,7 @@ class Agent:
                 self._selector = self._set_aside = None
 
     def _request_late(self, request: int, played: PlayedRound, value: float, losses: bool) -> None:
-        if request == UPDATE and not self._caveats.low <= value <= self._caveats.high:
+        if request == UPDATE:
             self._caveats.see_feedback(value, losses)
         self._switch_to(played.n_arms, losses)
         self._compiled.number[0] = -value if losses else value
@@ -361,6 +361,7 @@ class Agent:
                 "set_aside": decisions.packed([self._set_aside] if self._set_aside else []),
                 "pending": decisions.packed(list(self._pending.values())),
                 "rows": dict(self._rows),
+                "rewards": (self._caveats.count, self._caveats.total),
             }
             arguments = self.policy, compiled.problem, compiled.seed, self._names
             return Agent, (*arguments, compiled.checked, self._unseeded), (memory, objects, rounds)
@@ -379,6 +380,8 @@ class Agent:
         named_memory.write_memory(self._compiled.arena, memory, objects, name)
         self._make_room()
         self._rows, compiled = dict(rounds.get("rows", {})), self._compiled
+        count, total = rounds.get("rewards", (0, 0.0))
+        self._caveats.count, self._caveats.total = int(count), float(total)
         self._become_distinct()
         if rounds["selected"]:
             self._selector = _NO_THREAD

@@ -16,7 +16,7 @@ from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.python_policy import PythonPolicyState
 from banditlab.problem.contexts import as_law
 from banditlab.problem.problem import Problem
-from banditlab.problem.scale import coarse, scale_of_bounds, scale_of_sample
+from banditlab.problem.scale import coarse, scale_before_feedback, scale_of_bounds
 
 Names = tuple[str | int, ...]
 
@@ -41,7 +41,7 @@ def agent_problem(
         contexts=law,
     )
     if bounds is None:
-        return dataclasses.replace(problem, scale=scale_of_sample())
+        return dataclasses.replace(problem, scale=scale_before_feedback())
     low, high = checks.interval("bounds", bounds)
     scale = scale_of_bounds(low, high, (law and coarse(law.norm_bound)) or 1.0)
     return dataclasses.replace(problem, bounds=(low, high), scale=scale)

@@ -46,8 +46,7 @@ class ContextualTsallisINF(KnownLawPolicy):
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         found, T = super().caveats(problem, extent), rounds_to_judge(problem.horizon)
         if self.c_gamma * problem.n_arms / (self.smallest_eigenvalue(problem) * T) > 0.5:
-            remedy = "whiten the contexts, or lower c_gamma"
-            found["exploration"] = self.half_uniform(problem, T, remedy)
+            found["exploration"] = self.half_uniform(problem, T, "c_gamma")
         return found
 
     def start(self, problem: Problem) -> "ContextualTsallisINFState":

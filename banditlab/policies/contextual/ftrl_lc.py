@@ -62,6 +62,15 @@ class FTRLLC(KnownLawPolicy):
     def name(self) -> str:
         return super().name + (" (frozen)" if self.frozen else "")
 
+    @property
+    def _estimator(self) -> Estimator:
+        return self.estimator or ("mgr" if self.preset == "theory" else "expected")
+
+    def idle(self, problem: Problem) -> dict[str, str]:
+        if self.nodes and self._estimator == "mgr":
+            return {"nodes": 'estimator="mgr" draws its own contexts'}
+        return super().idle(problem)
+
     def constants(self, problem: Problem) -> tuple[float, float, float]:
         """c₁, the floor of 1/η, and c_α."""
         K, d, lam = problem.n_arms, problem.dim, self.smallest_eigenvalue(problem)
@@ -78,13 +87,11 @@ class FTRLLC(KnownLawPolicy):
         c1, floor, c_alpha = self.replace(horizon=T).constants(problem)
         alpha, beta = c_alpha * problem.n_arms * log(T) / lam, max(floor, 2 * c1 * sqrt(T))
         if alpha / beta > 0.499:  # at the theory's floor it is ½, up to rounding
-            remedy = "whiten the contexts, or lower c_alpha"
-            found["exploration"] = self.half_uniform(problem, T, remedy)
+            found["exploration"] = self.half_uniform(problem, T, "c_alpha")
         return found
 
     def start(self, problem: Problem) -> "FTRLLCState":
         c1, floor, c_alpha = self.constants(problem)
-        estimator = self.estimator or ("mgr" if self.preset == "theory" else "expected")
         return FTRLLCState(
             c1=c1,
             floor=floor,
@@ -92,7 +99,7 @@ class FTRLLC(KnownLawPolicy):
             lam=self.smallest_eigenvalue(problem),
             frozen=self.frozen,
             leader=new_leader(Shannon(), problem, self.units(problem), 1 / max(2, floor, c1), 0.0),
-            resampler=new_resampler(self.law(problem), estimator, self.nodes),
+            resampler=new_resampler(self.law(problem), self._estimator, self.nodes),
             beta=Scalar(c1),
             S=Scalar(),
             resamples=Counter(1),

@@ -44,6 +44,11 @@ class RealLinEXP3(KnownLawPolicy):
     nodes: Count | None = None
     horizon: Count | None = None
 
+    def idle(self, problem: Problem) -> dict[str, str]:
+        if self.nodes and self.estimator == "mgr":
+            return {"nodes": 'estimator="mgr" draws its own contexts'}
+        return super().idle(problem)
+
     def constants(self, problem: Problem) -> tuple[float, float, int]:
         """η, γ and M."""
         K, d, lam = problem.n_arms, problem.dim, self.smallest_eigenvalue(problem)

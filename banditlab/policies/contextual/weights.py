@@ -42,16 +42,27 @@ class KnownLawPolicy(BoundedPolicy):
             )
         return law
 
+    def idle(self, problem: Problem) -> dict[str, str]:
+        is_finite = problem.contexts is not None and problem.contexts.support is not None
+        if is_finite and getattr(self, "nodes", None):
+            return {"nodes": "a finite law of contexts is summed exactly"}
+        return {}
+
     def smallest_eigenvalue(self, problem: Problem) -> float:
         """λ = λ_min(E[xxᵀ]), for contexts scaled into the unit ball."""
         law = self.law(problem)
         return law.smallest_eigenvalue / law.norm_bound**2
 
-    def half_uniform(self, problem: Problem, horizon: int, remedy: str) -> str:
+    def half_uniform(self, problem: Problem, horizon: int, constant: str) -> str:
         """The warning that γ_t stays at ½, so that half of all play is uniform."""
+        law = self.law(problem)
+        # Whitening makes the eigenvalues equal. It can't help much where they nearly are.
+        is_white = 2 * law.dim * law.smallest_eigenvalue > np.trace(law.second_moment)
+        remedy = "use fewer dimensions" if is_white else "whiten the contexts"
         return (
             f"the contexts' λ_min is {self.smallest_eigenvalue(problem):.2g}, so small that γ_t "
-            f"may stay at ½ through round {horizon:,}, and half of all play be uniform; {remedy}"
+            f"may stay at ½ through round {horizon:,}, and half of all play be uniform; {remedy}, "
+            f"or lower {constant}"
         )
 
     def units(self, problem: Problem) -> "Units":

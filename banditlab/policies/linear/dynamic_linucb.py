@@ -48,6 +48,8 @@ class DynamicLinUCB(LinearPolicy):
     delta_tilde: Probability = 0.002
     max_models: Count = 8
 
+    needs_scale = True  # an error beyond its confidence set counts as a change
+
     def start(self, problem: Problem) -> "DynamicLinUCBState":
         d, beta = problem.dim, self.radius(problem.dim)
         needed = self.max_models * (8 * self.window + 32 * d**2 + 4096)

@@ -41,6 +41,7 @@ class LinTS(ScaledPolicy):
 
     takes_late_feedback = True
     sees = "actions"
+    has_prior = True
 
     def usual(self, problem: Problem) -> Options:
         return {"reg": 1.0, "sigma": 1.0}

@@ -8,7 +8,7 @@ For the first, a reward is mapped onto [0, 1] and then replaced by a coin with t
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import log, sqrt
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -27,9 +27,9 @@ from banditlab.problem.turn import Turn
 class ThompsonSampling(UnitPolicy):
     """Posterior sampling. The Gaussian prior is N(0, σ²/λ), with `sigma` as σ and `reg` as λ.
 
-    Unless given, `prior` is "beta" if there are `bounds` or the feedback lies in [0, 1], and
-    otherwise "gaussian". Without `sigma`, σ follows the noise and λ the size of the means; both
-    are 1 for rewards of size 1. With it, λ is 1 unless given.
+    Unless given, `prior` is "beta" with `bounds` and "gaussian" with `sigma` or `reg`. With none
+    of them it is "beta" if the feedback lies in [0, 1]. Without `sigma`, σ follows the noise and λ
+    the size of the means; both are 1 for rewards of size 1. With it, λ is 1 unless given.
     """
 
     prior: Literal["beta", "gaussian"] | None = None
@@ -39,11 +39,29 @@ class ThompsonSampling(UnitPolicy):
 
     takes_late_feedback = True
 
+    @property
+    def has_prior(self) -> bool:  # type: ignore[override]
+        return self.prior == "gaussian"
+
     def usual(self, problem: Problem) -> Options:
-        is_gaussian = self.sigma is not None or self.reg is not None
-        bounds = problem.bounds if is_gaussian else super().usual(problem)["bounds"]
-        prior = "beta" if self.bounds is not None or bounds == (0, 1) else "gaussian"
-        return super().usual(problem) | {"prior": prior, "sigma": 1.0, "reg": 1.0}
+        beta = super().usual(problem) | {"prior": "beta"}
+        # In 0.2.0, whose problems have no scale, `sigma` had no say in the prior.
+        asks_gaussian = problem.scale and (self.sigma, self.reg) != (None, None)
+        suits_beta = self.bounds is not None or (beta["bounds"] == (0, 1) and not asks_gaussian)
+        if self.prior == "beta" or (self.prior is None and suits_beta):
+            return beta
+        return {"prior": "gaussian", "sigma": 1.0, "reg": 1.0}
+
+    def idle(self, problem: Problem) -> dict[str, str]:
+        if self.prior == "beta":
+            names, reason = ["sigma", "reg"], "the Beta prior takes only bounds="
+        else:
+            names, reason = ["bounds"], "the Gaussian prior takes only sigma= and reg="
+        return {name: reason for name in names if getattr(self, name) is not None}
+
+    def _as_first_played(self) -> Self:
+        # That default would now ask for the Gaussian prior.
+        return self.replace(sigma=None) if self.sigma == 1 and not self.has_prior else self
 
     def remedies(self, scale: Scale) -> Iterator[Options]:
         if self.prior == "beta":
@@ -69,9 +87,9 @@ class ThompsonSampling(UnitPolicy):
 
     def start(self, problem: Problem) -> "ThompsonSamplingState":
         arrays = (np.zeros(problem.n_arms) for _ in range(5))
-        return ThompsonSamplingState(
-            self.prior == "beta", self.sigma, self.reg, self.unit(problem), *arrays
-        )
+        beta = self.prior == "beta"
+        sigma, reg = (1.0, 1.0) if beta else (self.sigma, self.reg)
+        return ThompsonSamplingState(beta, sigma, reg, self.unit(problem), *arrays)
 
 
 @kernel

@@ -28,6 +28,7 @@ from banditlab.policies.bounded import BoundedPolicy
 from banditlab.policies.contextual.mwu_lc import MWULC, Preset
 from banditlab.policies.policy import Policy
 from banditlab.policies.scaled import Options
+from banditlab.policies.unset import refuse_idle
 from banditlab.policies.wrappers.base_learner import base_learner, checked_base
 from banditlab.policies.wrappers.two_experts import TwoExperts, new_two_experts
 from banditlab.problem.problem import Extent, Problem
@@ -92,6 +93,7 @@ class BestOfBothWorlds(BoundedPolicy):
         return super().caveats(problem, extent) | self.base.caveats(problem, extent)
 
     def start(self, problem: Problem) -> "BestOfBothWorldsState":
+        refuse_idle(self.base, problem)
         problem = self.inner_problem(problem)
         c1, c2, log_T = self.constants(problem)
         return BestOfBothWorldsState(

@@ -39,6 +39,8 @@ class Transcription:
     """What the four algorithms share, in plain NumPy. Their schedules are in the tests."""
 
     def __init__(self, env, policy, horizon, weights=exponential):
+        if env.contexts.support is not None and hasattr(policy, "nodes"):
+            policy = policy.replace(nodes=None)
         self.rounds, self.result = play(env, policy, horizon)
         self.law, self.weights = env.contexts, weights
         self.K, self.d = env.theta.shape
