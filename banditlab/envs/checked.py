@@ -22,7 +22,6 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Noise, is_own
 from banditlab.kernels.random import Random
 from banditlab.own_code.generators import OuterGenerators
-from banditlab.own_code.overlap import check_overlap
 from banditlab.own_code.seeded import seeded
 from banditlab.own_code.unused_methods import check_methods
 from banditlab.problem.description import holds_users_code
@@ -138,7 +137,6 @@ def _scenes_and_means(env: Environment) -> Any:
             f'{name} draws scenes, so its class needs kind = "actions" or kind = "contexts".'
             f"\nSee {definition(methods['draw'])}"
         )
-    check_overlap(first)
     if where := next(filter(None, (first_line(m, _CHANGES) for m in _in_play(methods))), None):
         raise KernelError(f"{type(first).__name__} changes its own field. {_CONSTANT}\nSee {where}")
     return Checked(first, env.kind == "actions", env.kind == "contexts")
@@ -162,7 +160,7 @@ class EnvironmentWatch:
 
     def check(self) -> None:
         for name, live, first in self._watched:
-            if live.tobytes() != first * len(live):
+            if any(copy.tobytes() != first for copy in live):
                 raise KernelError(f"The environment has changed its field {name}. {_CONSTANT}")
 
 

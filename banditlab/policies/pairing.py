@@ -3,7 +3,8 @@
 Most wrappers evidently pass on their own turn and arm, and a formula of their reward. Any other is
 tried, as plain Python, on made-up rounds and with stand-ins for its inner policies. Changing one
 round's input shows which updates depend on it, however the wrapper transforms it. An update is
-mispaired if its action comes from one round, and its reward only from others.
+mispaired if its action comes from one round, and its reward only from others. A reward that changes
+with the action is a model's estimate for it, and may come from any rounds.
 """
 
 import bisect
@@ -122,11 +123,8 @@ def _is_agent(value: Any) -> bool:
 class _Trial:
     def __init__(self, wrapper: Any, inner: list[Any], problem: Problem, lag: int) -> None:
         self._wrapper, self._inner = copy.deepcopy((wrapper, inner))
-        self._problem, self._lag, self._outer = (
-            problem,
-            lag,
-            OuterGenerators(wrapper, self._wrapper),
-        )
+        self._problem, self._lag = problem, lag
+        self._outer = OuterGenerators(wrapper, self._wrapper)
         basis = problem.kind == "arms" and problem.n_arms <= MOST_BASIS_ARMS
         self._fixed = np.eye(problem.n_arms) if basis else np.zeros((problem.n_arms, 0))
         self._dealt: dict[tuple[int, bool], tuple[Any, Any, float]] = {}
@@ -193,8 +191,12 @@ class _Trial:
         policy, now, _ = place
         sources = []
         if with_features and (t := self._source(place, "features", "features")):
+            if self._moves(place, "reward", features={t}):
+                return False
             sources.append({t})
         if t := self._source(place, "arm", "choices"):
+            if self._moves(place, "reward", choices={t}):
+                return False
             # A choice holds until its policy is asked again, and wherever it moves the play.
             arms, later = self._play(_Change(choices={t}), now).arms, range(t, now + 1)
             end = next((s for s in later[1:] if (policy, s) in self.first.asked), now + 1)

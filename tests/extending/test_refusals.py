@@ -106,6 +106,33 @@ class Remembers(Plain):
         self.inner.update(turn, self.arm, reward)
 
 
+class Imputes(Plain):
+    """As doubly robust methods do, it gives the arms not played a model's prediction."""
+
+    sees, theta = "actions", 0.0
+
+    def select(self, turn):
+        return self.inner.select(turn)
+
+    def update(self, turn, arm, reward):
+        predicted = (turn.actions * self.theta).sum(axis=1)
+        for a in range(turn.n_arms):
+            self.inner.update(turn, a, reward if a == arm else predicted[a])
+        self.theta += 0.1 * (reward - predicted[arm]) * turn.actions[arm]
+
+
+class Advised(Plain):
+    """Plays the arms in turn, and pays its adviser the mean so far of the arm that it advised."""
+
+    def select(self, turn):
+        self.advice = self.inner.select(turn)
+        return turn.t % turn.n_arms
+
+    def update(self, turn, arm, reward):
+        self.inner.update(turn, self.advice, self.means[self.advice])
+        self.means[arm] += (reward - self.means[arm]) / 5
+
+
 @pytest.mark.parametrize(
     ("env", "policy", "delay"),
     [
@@ -135,6 +162,8 @@ def test_a_reward_with_another_rounds_action_is_refused(env, policy, delay):
         (CONTEXTS, plain_late(True)),
         (ARMS, Sticky(inner=Plain())),
         (ARMS, Remembers(inner=Plain())),
+        (bl.envs.Linear([0.6, 0.2], n_arms=20), Imputes(inner=Plain(sees="actions"))),
+        (ARMS, Advised(inner=Plain(), means=np.zeros(3))),
     ],
 )
 def test_a_reward_with_its_own_action_is_taken_however_late(env, policy):
@@ -257,6 +286,20 @@ def test_an_environment_that_changes_its_state_is_refused():
     with pytest.raises(bl.KernelError, match=r"changed its field State\.x.*scratch arrays inside"):
         sim.step(5)
     assert sim.t == 0
+
+
+def test_an_environment_may_hold_a_table_and_a_part_of_it():
+    @bl.state
+    class Rows(NamedTuple):
+        table: np.ndarray
+        first: np.ndarray
+
+        def means(self, scene, theta, out):
+            out[:] = self.first + self.table[1]
+
+    table = np.array([[0.5, 0.0], [0.25, 0.5]])
+    env = environment({}, start=lambda _: Rows(table, table[0]))
+    assert bl.run(env, UCB(), 2).final("UCB") == 0.25
 
 
 def test_a_scene_that_is_not_wholly_drawn_is_refused():
