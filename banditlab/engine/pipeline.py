@@ -69,15 +69,7 @@ def records_pulls(settings: Settings) -> bool:
     rounds = TYPICAL_ROUNDS if settings.record is None else len(settings.record)
     words = min(rounds, settings.horizon or rounds) * settings.replicates * settings.env.n_arms
     wanted = "pulls" in (settings.traces or ()) or 8 * words <= PULLS_BUDGET
-    return wanted and arms_last(settings.env)
-
-
-def with_pulls(settings: Settings) -> Settings:
-    """Settings that record `pulls` whatever their size, as releases before 0.3.0 did."""
-    if records_pulls(settings) or not arms_last(settings.env):
-        return settings
-    each = (PolicyPipeline(settings, label).traces for label in settings.policies)
-    return settings.varied(traces=(*{name: None for own in each for name in own}, "pulls"))
+    return (wanted or settings.keeps_pulls) and arms_last(settings.env)
 
 
 def _as_played(settings: Settings, label: str) -> Any:

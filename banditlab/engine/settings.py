@@ -47,6 +47,7 @@ class Settings:
     history: bool
     delay: int | Delay = 0
     first_replicate: int = 0  # replicate k takes the random streams of this number plus k
+    keeps_pulls: bool = False  # whatever their size, as in a pickle from before their budget
 
     def thread_count(self) -> int:
         return 1 if self.replicates == 1 else min(self.threads or cores(), self.replicates)

@@ -4,8 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from banditlab._version import __version__
-from banditlab.base.warn import warn
-from banditlab.engine.pipeline import with_pulls
+from banditlab.engine.pipeline import records_pulls
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import Checkpoint, Progress, RecordedRound, RunTimeline
@@ -39,18 +38,15 @@ def _record(timeline: RunTimeline) -> list[tuple[str, str, int]]:
 
 def _replayed(timeline: RunTimeline, progress: Progress, version: str, record: Any = None) -> Any:
     """Play a pickled run again on a new timeline, and compare that with the pickle's record."""
-    if record is None and (settings := with_pulls(timeline.settings)) is not timeline.settings:
-        timeline = RunTimeline(settings, timeline.events)
+    if record is None and not records_pulls(timeline.settings):
+        timeline = RunTimeline(timeline.settings.varied(keeps_pulls=True), timeline.events)
     ours = _record(timeline)
-    if record not in (None, ours) and progress.rows:
+    width = 1 + sum(size for *_, size in ours)
+    if progress.rows and (record not in (None, ours) or progress.rows[0].words.shape[1] != width):
         raise ValueError(
             "this pickled run's record can't be read, since its policies now publish other "
             "numbers: define them as they were then"
         )
-    if progress.rows and progress.rows[0].words.shape[1] != 1 + sum(size for *_, size in ours):
-        warn("an earlier release pickled this run with other traces, so it is played again")
-        timeline.seek(progress.path.t)
-        return timeline
     start, timeline.now = timeline.now, progress
     stored = dataclasses.replace(read_out(timeline), version=version)
     timeline.now = start

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 import banditlab as bl
+from banditlab.simulation.pickling import origin
 
 ENV = bl.envs.MultiArmed([0.0, 1.0])
 LIE = 1.0
@@ -75,7 +76,11 @@ def test_a_change_that_alters_no_round_lets_the_run_go_on(monkeypatch):
     assert (twin.t, spent(twin)) == pytest.approx((6, 6))
 
 
-def test_a_record_that_can_no_longer_be_read_is_not_replaced(monkeypatch):
+@pytest.mark.parametrize("earlier", [{}, {"record": None, "version": "0.2.0"}])
+def test_a_record_that_can_no_longer_be_read_is_not_replaced(monkeypatch, earlier):
+    monkeypatch.setattr(
+        "banditlab.simulation.simulation.origin", lambda run: origin(run)._replace(**earlier)
+    )
     sim = bl.Simulation(ENV, Fixed())
     sim.step(4)
     data = pickle.dumps(sim)
