@@ -1,8 +1,13 @@
-"""NumPy's and Python's generators in users' code: finding them, and giving them other numbers."""
+"""NumPy's, Python's and PyTorch's generators in users' code: finding and seeding them."""
 
 import collections
+import contextlib
+import functools
 import hashlib
+import importlib
 import random
+import struct
+import sys
 from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -10,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from banditlab.compiler.reach import Reach, attributes_in, is_users, names_in
-from banditlab.compiler.twisters import AT_THE_END, BYTES, numpys_words, spare_normal
+from banditlab.compiler.twisters import AT_THE_END, BYTES, memory_at, numpys_words, spare_normal
 
 Tag = tuple[Any, ...]  # of whole numbers and texts; it names one stream
 NUMPYS: Any = np.random.rand.__self__  # type: ignore[attr-defined]
@@ -22,7 +27,7 @@ _CALM = tuple(
     heapq itertools math numbers numpy operator scipy.linalg scipy.special types
     typing""".split()  # noqa: SIM905
 )
-_ESCAPES = frozenset(["random", "matlib", "__import__", "eval", "exec", "globals"])
+_ESCAPES = frozenset(["random", "matlib", "agent", "__import__", "eval", "exec", "globals"])
 _DATA = int, float, str, np.ndarray, np.generic, list, tuple, dict
 
 
@@ -30,9 +35,39 @@ def bits_of(tag: Tag) -> bytes:
     return hashlib.sha256(repr(tag).encode()).digest()
 
 
+@functools.cache
+def check_layouts() -> None:
+    """Before any generator's memory is written, see that it reads as the public methods say."""
+    legacy, twister, source = np.random.RandomState(0), np.random.MT19937(0), np.random.SFC64(0)
+    legacy.set_state({**legacy.get_state(legacy=False), "has_gauss": 1, "gauss": np.pi})
+    words = twister.state["state"]
+    expected = [
+        (spare_normal(legacy), struct.pack("i4xd", 1, np.pi)),
+        (numpys_words(twister), words["key"].tobytes() + struct.pack("i", words["pos"])),
+        (memory_at(source.ctypes.state_address, 32), source.state["state"]["state"].tobytes()),
+    ]
+    if any(memory.tobytes() != known for memory, known in expected):
+        raise RuntimeError(f"banditlab can't seed the generators of NumPy {np.__version__}")
+
+
+def _is_torchs(value: Any) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("torch"), "Generator", ()))
+
+
+def _torchs_own(reached: Iterable[Any]) -> dict[Tag, Any]:
+    """PyTorch's global generator, if it is imported or this code is about to import it."""
+    code = (x.__code__ for x in reached if type(x) is FunctionType and is_users(x))
+    if any(name.partition(".")[0] == "torch" for one in code for name in names_in(one)):
+        with contextlib.suppress(ImportError):
+            importlib.import_module("torch")
+    generator = getattr(sys.modules.get("torch"), "default_generator", None)
+    return {} if generator is None else {("torch",): generator}
+
+
 def _has_state(value: Any) -> bool:
     """Whether this is a generator. A `Generator` is but the face of its `BitGenerator`."""
-    return issubclass(type(value), random.Random | np.random.RandomState | np.random.BitGenerator)
+    kinds = random.Random, np.random.RandomState, np.random.BitGenerator
+    return issubclass(type(value), kinds) or _is_torchs(value)
 
 
 def generators_in(reach: Iterable[tuple[str, Any]]) -> dict[Tag, Any]:
@@ -53,6 +88,7 @@ def generators_in(reach: Iterable[tuple[str, Any]]) -> dict[Tag, Any]:
 
 def _memory_of(generator: Any) -> memoryview | None:
     """A `RandomState` has only a spare normal: its bit generator is found in its own right."""
+    check_layouts()
     if isinstance(generator, np.random.RandomState):
         return spare_normal(generator)
     return numpys_words(generator) if isinstance(generator, np.random.MT19937) else None
@@ -62,6 +98,8 @@ def reseed(generator: Any, tag: Tag) -> None:
     seed = int.from_bytes(bits_of(tag))
     if isinstance(generator, random.Random):
         generator.seed(seed)
+    elif _is_torchs(generator):
+        generator.manual_seed(seed % (1 << 63))
     elif isinstance(generator, np.random.RandomState):
         set_state(generator, bytes(16))
     elif isinstance(generator, np.random.MT19937):
@@ -74,12 +112,16 @@ def state_of(generator: Any) -> Any:
     """A value that is equal to an earlier one unless the generator has drawn since."""
     if (memory := _memory_of(generator)) is not None:
         return memory.tobytes()
+    if _is_torchs(generator):
+        return generator.get_state().numpy().tobytes()
     return generator.getstate() if isinstance(generator, random.Random) else _State(generator)
 
 
 def set_state(generator: Any, state: Any) -> None:
     if (memory := _memory_of(generator)) is not None:
         memory[:] = state
+    elif _is_torchs(generator):
+        generator.set_state(sys.modules["torch"].from_numpy(np.frombuffer(state, np.uint8).copy()))
     else:
         generator.__setstate__(state.parts if isinstance(state, _State) else state)
 
@@ -121,6 +163,8 @@ class OuterGenerators:
         libraries = [x for x in values if issubclass(type(x), ModuleType) and not is_users(x)]
         # False where the code evidently draws nothing, and so needs no time spent on seeding.
         self.may_draw = not all(map(_is_calm, [*libraries, *(value for _, value in reached)]))
+        if self.may_draw:
+            self.by_name |= _torchs_own(value for _, value in reached)
         self._bound = [one for one in bound.values() if not issubclass(type(one[2]), _DATA)]
         self._scopes = list({id(x): (x, len(x)) for x, _ in reach.bindings}.values())
 

@@ -13,6 +13,7 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from traceback import walk_stack
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +34,7 @@ from banditlab.own_code.generators import (
     OuterGenerators,
     Tag,
     bits_of,
+    check_layouts,
     reseed,
     set_state,
     state_of,
@@ -40,12 +42,14 @@ from banditlab.own_code.generators import (
 
 T = TypeVar("T")
 _PATIENCE = 1.0  # seconds
+_PYTHONS_SEED = random.Random.seed
 
 
 class _Globals:
     """The memory of the global generators. Whoever holds `_lock` may use it."""
 
     def __init__(self) -> None:
+        check_layouts()
         self.twister = np.random.MT19937(0)  # stands in for NumPy's own
         self.numpys = numpys_words(self.twister)
         self.spare_normal = spare_normal(NUMPYS)
@@ -70,12 +74,14 @@ class _Globals:
             self.pythons.tobytes(),
             PYTHONS.gauss_next,
             np.random.bit_generator.randbits,  # type: ignore[attr-defined]
+            random.Random.seed,
         )
 
     def restore(self, saved: tuple[Any, ...]) -> None:
         np.random.mtrand.set_bit_generator(saved[0])
         self.numpys[:], self.spare_normal[:], self.pythons[:], PYTHONS.gauss_next = saved[1:5]
         np.random.bit_generator.randbits = saved[5]  # type: ignore[attr-defined]
+        random.Random.seed = saved[6]  # type: ignore[method-assign]
 
 
 _globals = functools.cache(_Globals)
@@ -110,6 +116,22 @@ class _Call:
         return int.from_bytes(bits_of((*self.tag, "entropy", self.made))) % (1 << bits)
 
 
+def seed_from_call() -> int | None:
+    """For what is made without a seed: one from this thread's seeded call, if it is in one."""
+    own = [call for call in _calls[-1:] if call.thread == threading.get_ident()]
+    return own[0].entropy(63) if own else None
+
+
+def _seed_random(generator: random.Random, a: Any = None, version: int = 2) -> None:
+    """In place of `Random.seed`, for the sake of `random.Random()`."""
+    if a is None:
+        callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))  # noqa: SLF001, RUF100
+        # Those of `copy` and `tempfile` are no draws of the user's.
+        caller = next((name for name in callers if name not in (__name__, "random")), "")
+        a = None if caller in ("copy", "tempfile") else seed_from_call()
+    _PYTHONS_SEED(generator, a, version)
+
+
 def seeded(
     tag: Tag, outer: OuterGenerators, function: Callable[..., T], *arguments: Any
 ) -> tuple[T, bool]:
@@ -125,6 +147,7 @@ def seeded(
             _calls.append(call)
             first = memory.seed(tag)
             np.random.bit_generator.randbits = call.entropy  # type: ignore[attr-defined]
+            random.Random.seed = _seed_random  # type: ignore[method-assign, assignment]
             if outer.by_name:
                 answer, drew = _on_outer_generators(tag, outer, function, arguments)
             else:

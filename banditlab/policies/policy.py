@@ -3,6 +3,7 @@
 from typing import Any
 
 from banditlab.base.checks import shown
+from banditlab.own_code.seeded import seed_from_call
 from banditlab.policies.agent.agent import Agent
 from banditlab.policies.agent.inputs import agent_problem, first_names
 from banditlab.policies.traits import Traits
@@ -48,6 +49,7 @@ class Policy(Traits):
         has each copy of it that is loaded, unpickled, copied or forked.
         """
         problem = agent_problem(self, n_arms, dim, contexts, horizon, bounds)
+        seed = seed_from_call() if seed is None else seed  # a run's seed fixes what its code makes
         return Agent(self, problem, seed, first_names(contexts))
 
 

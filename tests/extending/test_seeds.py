@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import importlib.util
 import math
 import pickle
 import random
@@ -14,7 +15,9 @@ import pytest
 from scipy import stats
 
 import banditlab as bl
-from banditlab.own_code.generators import OuterGenerators
+from banditlab.compiler import twisters
+from banditlab.experiments.attacks.window import Window
+from banditlab.own_code.generators import OuterGenerators, check_layouts
 from banditlab.own_code.seeded import seeded
 from tests.support import assert_same
 
@@ -33,6 +36,7 @@ SOURCES = {
     "random": lambda held: random.random(),
     "random's spare normal": lambda held: NormalDist().cdf(random.gauss(0, 1)),
     "a new generator": lambda held: np.random.default_rng().random(),
+    "a new Random": lambda held: random.Random().random(),
     "a held Generator": lambda held: held["deep"][0].random(),
     "a held RandomState": lambda held: NormalDist().cdf(held["deep"][0].randn()),
     "a held Random": lambda held: held["deep"][0].random(),
@@ -244,6 +248,60 @@ def test_an_agent_that_a_policy_holds_follows_the_runs_seed(seed):
     assert len(set(map(tuple, first))) == 3
 
 
+def test_an_agent_that_a_policy_makes_in_play_follows_the_runs_seed():
+    def choice(held):
+        if "made" not in held:
+            held["made"] = Inner().agent(n_arms=999)
+        return held["made"].select()
+
+    class Inner(bl.Policy):
+        def start(self, problem):
+            return Uniform()
+
+    class Uniform:
+        def select(self, turn):
+            return turn.integer(turn.n_arms)
+
+        def update(self, turn, arm, reward):
+            pass
+
+    policy = Drawing(lambda held: choice(held) / 999, 0)
+    first, sim = numbers(simulation({"it": policy})), simulation({"it": policy})
+    sim.step(9)
+    np.testing.assert_array_equal(numbers(sim.fork()), first)
+    assert len(set(map(tuple, first))) == 3
+
+
+def imports_torch(held):
+    import torch
+
+    return torch.rand(()).item()
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+def test_pytorch_follows_the_seed():
+    first = numbers(simulation({"it": Drawing(imports_torch, 0)}))
+    torch = importlib.import_module("torch")
+    own, before = torch.Generator(), torch.get_rng_state()
+    outer = Drawing(lambda held: torch.rand((), generator=own).item(), 0)
+    held = Drawing(lambda held: torch.rand((), generator=held["deep"][0]).item(), torch.Generator())
+    for policy in (Drawing(imports_torch, 0), outer, held):
+        whole, sim = numbers(simulation({"it": policy})), simulation({"it": policy})
+        sim.step(9)
+        np.testing.assert_array_equal(numbers(sim.fork()), whole)
+        assert len(set(whole.ravel())) == whole.size
+    assert torch.get_rng_state().equal(before)
+    torch.rand(1)
+    np.testing.assert_array_equal(numbers(simulation({"it": Drawing(imports_torch, 0)})), first)
+
+
+def test_generators_that_are_laid_out_otherwise_are_not_written_to(monkeypatch):
+    spare, words = twisters._offsets()
+    monkeypatch.setattr(twisters, "_offsets", lambda: (spare - 8, words))
+    with pytest.raises(RuntimeError, match="can't seed"):
+        check_layouts.__wrapped__()
+
+
 def test_the_copies_of_an_agent_without_a_seed_draw_apart():
     class Mine(bl.Policy):
         def start(self, problem):
@@ -338,6 +396,13 @@ def test_a_followed_function_follows_the_seed_however_it_is_stepped():
 
     assert_same(result := played(40), played(3, 1, 7, 29))
     assert len(set(result.theta[5:, 0]) | set(played(40, seed=1).theta[5:, 0])) == 70
+
+
+def test_an_attack_search_sees_the_path_of_its_runs_seed():
+    events = (bl.Follow(0, lambda t: np.random.rand(3)),)
+    sim = simulation(bl.policies.UCB(), events=events, seed=5)
+    sim.step(4)
+    np.testing.assert_array_equal(Window(ARMS, events, 0, 9, 5).theta(3), sim.result().theta[3])
 
 
 def test_random_instances_follow_the_seed_in_a_sweep_too():

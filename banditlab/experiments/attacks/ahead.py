@@ -54,7 +54,7 @@ def worst_ahead(
         raise ValueError(
             f"the simulation has reached its horizon, round {sim.t:,}: rewind it first"
         )
-    window = Window(sim.env, sim.events, sim.t, min(end, sim.horizon or end))
+    window = Window(sim.env, sim.events, sim.t, min(end, sim.horizon or end), sim.seed)
     attacks = FAMILIES[checks.choice("family", family, FAMILIES)](window)
     settings = sim.settings.varied(
         policies={label: sim.policies[label]},

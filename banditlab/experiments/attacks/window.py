@@ -24,9 +24,10 @@ class Window:
     wait until the scenario's `own` events of their sort are over.
     """
 
-    def __init__(self, env: Environment, own: Events, start: int, end: int) -> None:
+    def __init__(self, env: Environment, own: Events, start: int, end: int, seed: int = 0) -> None:
+        """`seed` is for a followed function that draws random numbers."""
         self.env, self.own, self.start, self.end = env, own, start, end
-        self._schedule, self._spans = Schedule(env, own), spans(own)
+        self._schedule, self._spans = Schedule(env, own, seed), spans(own)
 
     def theta(self, at: int) -> Array:
         """The true parameter of round `at + 1`, without any attack."""
@@ -66,7 +67,7 @@ class Window:
 
     def _segments(self, events: Iterable[Event]) -> Iterator[tuple[ParameterPath, ParameterPath]]:
         """The path at both ends of each stretch of rounds, up to `end`."""
-        schedule = Schedule(self.env, events)
+        schedule = Schedule(self.env, events, self._schedule.start.seed)
         path = schedule.start
         while path.t < self.end:
             due, following = schedule.due(path.t)

@@ -96,7 +96,8 @@ class AttackStudy:
             scenario = min(drawn, key=lambda instance: instance.env.n_arms)
         self.failures: list[Failure] = []
         self.labels: list[str] = list(scenario.policies)
-        self.family = FAMILIES[family](Window(scenario.env, scenario.events, 0, scenario.horizon))
+        window = Window(scenario.env, scenario.events, 0, scenario.horizon, self.seed)
+        self.family = FAMILIES[family](window)
 
     def attacked(self, attack: Events, label: str | None = None) -> AnyScenario:
         """The scenario with an attack, and with one policy if `label` is given."""
