@@ -50,6 +50,8 @@ def fresh_counters(cls: type) -> dict[str, Any]:
 class CellType(types.Type):  # type: ignore[misc]
     """In compiled code a cell is a pointer to its number."""
 
+    is_fixed = True  # it can't take in an array (see `arrays.lifetimes`)
+
     def __init__(self, number: Any) -> None:
         self.number = number
         super().__init__("Scalar" if number == types.float64 else "Counter")

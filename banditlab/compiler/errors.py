@@ -70,6 +70,9 @@ _INSTEAD = {
     r"as_strided": "Use slices, or np.lib.stride_tricks.sliding_window_view.",
     r"use (map|filter)\b|yield": "Write a list, as in [f(x) for x in values if …].",
     r"setitem\(Dict": "All values of a dict have one type: begin with 0.0 in place of 0.",
+    r"Cannot capture the non-constant": "A key= function can't read other variables. To sort by "
+    'scores, write np.argsort(scores, kind="stable").',
+    r"NumPy gives complex": "np.linalg.eigh and eigvalsh, for symmetric matrices, stay real.",
     r"heapq": "Use np.argmin, np.argsort or sorted.",
     r"\breversed\b": "Write x[::-1], or range(n - 1, -1, -1).",
 }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import analysis, cgutils, compiler_machinery, ir, lowering, typed_passes
+from numba.core import analysis, callconv, cgutils, compiler_machinery, ir, lowering, typed_passes
 
 
 class ReleasingLower(lowering.Lower):  # type: ignore[misc]
@@ -54,6 +54,32 @@ class ReleasingLower(lowering.Lower):  # type: ignore[misc]
             self._held.discard(statement.value)
         elif isinstance(statement, ir.Assign) and self._is_counted(statement.target.name):
             self._held.add(statement.target.name)
+
+    def release_caught(self) -> None:
+        """Free the error that an `except` has caught, if it was made at run time."""
+        builder, convention = self.builder, self.call_conv
+        error = convention.check_try_status(builder).excinfo
+        fields = builder.load(error)
+        n_arguments = builder.extract_value(fields, callconv.ALLOC_FLAG_IDX)
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, n_arguments)):
+            # Only the function that hands its arguments to Python knows how to let go of them.
+            python = self.context.get_python_api(builder)
+            form = llvm.FunctionType(python.pyobj, [cgutils.voidptr_t]).as_pointer()
+            unwrap = builder.bitcast(builder.extract_value(fields, callconv.UNWRAP_FUNC_IDX), form)
+            held = builder.extract_value(fields, callconv.HASH_BUF_IDX)
+            lock = python.gil_ensure()
+            arguments = builder.call(unwrap, [held])
+            with builder.if_then(cgutils.is_not_null(builder, arguments)):
+                # It leaves a spare reference to each argument, beside the tuple's.
+                form = llvm.FunctionType(python.pyobj, [python.pyobj, python.py_ssize_t])
+                item = cgutils.get_or_insert_function(builder.module, form, "PyTuple_GetItem")
+                with cgutils.for_range(builder, python.tuple_size(arguments)) as loop:
+                    python.decref(builder.call(item, [arguments, loop.index]))
+                python.decref(arguments)
+            python.err_clear()
+            python.gil_release(lock)
+            self.context.nrt.free(builder, builder.bitcast(error, cgutils.voidptr_t))
+            convention.set_static_user_exc(builder, Exception)
 
     def _way_to(self, handler: Any) -> Any:
         """A block that does the deletions which a jump to an `except` would skip."""

@@ -38,6 +38,8 @@ NOT_AN_INTEGER = -(2**63)
 class StateType(types.Type):  # type: ignore[misc]
     """A `@state` in an arena, as a pointer to its words."""
 
+    is_fixed = True  # it can't take in an array (see `arrays.lifetimes`)
+
     def __init__(self, cls: Any, fields: list[Any]) -> None:
         self.instance_class = cls
         self.fields = dict(zip(cls._fields, fields, strict=True))

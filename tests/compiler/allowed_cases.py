@@ -62,6 +62,13 @@ _LINES = """
     np.array: np.array([2 * i for i in x]) | np.array([[i * j for i in range(3)] for j in range(2)])
     np.asarray: r = np.asarray(y); r[k] = 1; np.asarray([v, w])
     np.asarray: r = np.asarray(y); r += 1; np.log(y, np.asarray(y)); [i for i in y]
+    np.allclose: np.allclose(n, k, 1)
+    np.average: np.average(x, weights=y) | np.average(x, weights=n)
+    np.bincount: np.bincount(n, minlength=k)
+    np.isclose: np.isclose(x, v, atol=0.5) | np.isclose(k, w)
+    np.nan_to_num: np.nan_to_num(A / y, nan=k, posinf=v, neginf=-1) | np.nan_to_num(v)
+    np.nanargmin: np.nanargmin(A)
+    np.nanmean: np.nanmean(A, axis=0)
     np.broadcast_to: np.broadcast_to(x, (2, q))
     np.clip: np.clip(x, v, w) | np.clip(n, 0, 1) | x.clip(0.1, None) | np.clip(v, 0, 1)
     ndarray.clip: n.clip(k, q)
@@ -112,6 +119,7 @@ _LINES = """
     np.lib.stride_tricks.sliding_window_view: np.lib.stride_tricks.sliding_window_view(x, q)
     np.finfo: np.finfo(np.float64).eps
     np.iinfo: np.iinfo(n.dtype).max
+    enumerate: [j * i + 1 / (i - 4) for i, j in enumerate(x)]
     np.ndindex: [i[0] + 2 * i[1] for i in np.ndindex(A.shape)]
     np.ndenumerate: [i[1] * j for i, j in np.ndenumerate(A.T)]
     numba.prange: [i for i in numba.prange(q)]
@@ -129,7 +137,7 @@ _LINES = """
     ndarray.repeat: x.repeat(q)
     ndarray.reshape: A.reshape(q, -1) | A.T.reshape(-1) | y.reshape((q, 1))[0] = v; y
     ndarray.reshape: y[::1].reshape(k)
-    number.item: x[k].item()
+    number.item: x[k].item() | n[k].item() + 255 | m[k].item()
     number.real: v.real
     range.start: range(k, q).start
     range.stop: range(k, q).stop

@@ -14,6 +14,8 @@ from tests.compiler.allowed_cases import CASES
 from tests.compiler.comparison import differences, outcome, plain_function
 
 LINES = list(dict.fromkeys(line for _, line in CASES))
+if np.iscomplexobj(np.linalg.eigvals(np.eye(2))):  # as newer NumPys have it; that is refused
+    LINES = [line for line in LINES if not re.match(r"np\.linalg\.eig(vals)?\(", line)]
 GROUP, PARTS = 40, 14
 ON_N = r"np\.\w+\(n(, n)?\)|n\.\w+\(\)|n (\S+) 2"
 NAN, INF = np.nan, np.inf
@@ -115,7 +117,9 @@ def with_small_dtypes(real, whole):
     lines = dict.fromkeys(
         line for name, line in CASES if name not in passed_on and name[:4] != "list"
     )
-    return [x for x in lines if re.search(r"\b[xyAn]\b", x) and has_an_answer(x, real, whole)]
+    # Looking for an int64 among narrower items is refused.
+    read = (x for x in lines if re.search(r"\b[xyAn]\b", x) and not re.match(r"k in \w+\(n", x))
+    return [x for x in read if has_an_answer(x, real, whole)]
 
 
 def test_every_allowed_name_has_a_comparison():

@@ -10,11 +10,13 @@ import numba
 import numpy as np
 import pytest
 from numba.core import registry
+from numba.core.runtime import _nrt_python, rtsys
 
 import banditlab as bl
 from banditlab.compiler.arrays import allowed, vetting
 from banditlab.compiler.arrays.pipeline import jit
 from banditlab.compiler.errors import compile_failure
+from banditlab.compiler.user_code import frozen
 from tests.compiler.comparison import differences
 
 CELL = """
@@ -62,6 +64,9 @@ def refusal(line):
     [
         *((f"x[0] = {call}", "turn.uniform()") for call in UNSEEDED.split()),
         ("np.lib.stride_tricks.as_strided(x, (9,), (8,))[8] = 1", "as_strided.\nUse slices"),
+        ("with numba.objmode(r='float64'): r = np.random.rand()", "escape the seed"),
+        ("with np.errstate(all='ignore'): x[0] /= k", "needs no np.errstate"),
+        ("x[0] = sorted([0, 1], key=lambda i: x[i])[0]", "np.argsort(scores"),
         ("x[0] = x.ctypes.data", "ndarray.ctypes"),
         ("numba.carray(x, 9)[8] = 1", "numba.carray"),
         ("x.view(np.int8)[0] = 1", "ndarray.view"),
@@ -179,3 +184,66 @@ def test_errors_leak_nothing_and_an_unassigned_variable_is_one(monkeypatch):
     cases = (9, 0), (-9, 99), (9, 2)
     inputs = [lambda s=s, k=k: {"A": s * np.eye(40), "x": np.ones(40), "k": k} for s, k in cases]
     assert not differences(kinds, lines, inputs)
+
+
+def complain(x, k):
+    if k:
+        raise ValueError("too large", x * 2, f"arm {k}")
+    raise ValueError("nothing")
+
+
+def count_complaints(x):
+    n = 0
+    for k in range(3):
+        try:
+            complain(x + 1, k)
+        except Exception:
+            n += 1
+    return n
+
+
+@pytest.mark.long
+def test_a_caught_error_lets_go_of_its_arguments():
+    compiled, x = jit(frozen(count_complaints)), np.ones(4)
+    compiled(x)
+    _nrt_python.memsys_enable_stats()
+    before, n, after = rtsys.get_allocation_stats(), compiled(x), rtsys.get_allocation_stats()
+    _nrt_python.memsys_disable_stats()
+    assert n == 3
+    assert after.alloc - before.alloc == after.free - before.free > 0
+
+
+@bl.state
+class Average(NamedTuple):
+    total: bl.Scalar
+    n: bl.Counter
+
+    def select(self, turn):
+        return int(self.total.value / self.n.value > 0)
+
+    def update(self, turn, arm, reward):
+        pass
+
+
+class Averaging(bl.Policy):
+    def start(self, problem):
+        return Average(bl.Scalar(), bl.Counter())
+
+
+@pytest.mark.long
+def test_cells_hold_pythons_numbers():
+    with pytest.raises(bl.KernelError, match="division by zero"):
+        Averaging().agent(n_arms=2).select()
+
+
+def test_an_array_outlives_the_pass_of_the_loop_that_made_it():
+    def history(x):
+        kept, last, view, total = [x * 1], x * 0, x[1:], 0.0
+        for k in range(3):
+            new, listed, viewed, brief = x + k, x - k, x * k, x / (k + 1)
+            total += (last * new).sum() + view[0] + brief[0] * brief[1]
+            last, view = new, viewed[1:]
+            kept.append(listed)
+        return total, kept[1][0], kept[2][0], view
+
+    np.testing.assert_equal(jit(history)(np.arange(1.0, 4)), history(np.arange(1.0, 4)))

@@ -15,13 +15,21 @@ import numba
 import numpy as np
 from numba import types
 
-from banditlab.compiler.arrays import creation, factorisations, indexing, products, reductions
+from banditlab.compiler.arrays import (
+    composed,
+    creation,
+    factorisations,
+    indexing,
+    products,
+    reductions,
+)
 from banditlab.compiler.arrays.emitter import Term
 from banditlab.compiler.arrays.in_numpy import by_numpy
 from banditlab.compiler.arrays.rules import DTYPES, PYTHON, SETS, USUAL, apply_rule, attempt, rule
 from banditlab.compiler.arrays.shortcuts import SHORTCUTS, with_shortcut
 
-_RULE_MODULES = creation, factorisations, indexing, products, reductions  # importing enters them
+# Importing these enters their rules.
+_RULE_MODULES = composed, creation, factorisations, indexing, products, reductions
 
 # By module, the functions that Python can call for compiled code.
 _IN_PYTHON = {

@@ -14,13 +14,14 @@ from banditlab.compiler.releasing import ReleasingLower
 OPERATION = "banditlab_arrays"
 
 
-def _result(code: Emitter, term: Term) -> Any:
+def _result(code: Emitter, term: Term, on_stack: bool) -> Any:
     """The term's value as Numba holds it, with a reference of its own."""
     result = code.value(term)
     if term.load:  # it has changed an array in place, and gives that array
         code.context.nrt.incref(code.builder, term.kind, result := term.load(code))
     elif isinstance(result, Value) and result.shape:
-        result = code.copy(result, term.kind.layout, heap=True)
+        if not (on_stack and result in code.temporaries and result.layout == term.kind.layout):
+            result = code.copy(result, term.kind.layout, heap=not on_stack)
         code.temporaries.remove(result)
         result = code.to_numba(term.kind, result)
     elif isinstance(result, Value):
@@ -48,12 +49,16 @@ class _Lower(ReleasingLower):
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
         if expression.op == POLL:
-            return lower_poll(self, expression)
+            polled = lower_poll(self, expression)
+            if expression.at_once:  # at the head of an `except`
+                self.release_caught()
+            return polled
         if expression.op != OPERATION:
             return super().lower_expr(kind, expression)
         term = expression.build(self)
         line = linecache.getline(self.loc.filename, self.loc.line).partition("#")[0].strip()
-        result = _result(Emitter(self.context, self.builder, line), term.alone or term)
+        code = Emitter(self.context, self.builder, line)
+        result = _result(code, term.alone or term, expression.on_stack)
         return self.context.cast(self.builder, result, term.kind, kind)
 
     def guard(self, statement: Any) -> None:

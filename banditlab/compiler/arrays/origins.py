@@ -16,11 +16,13 @@ from numba.core import errors, ir
 from banditlab.compiler.arrays.rules import DTYPES, USUAL
 from banditlab.compiler.arrays.scalars import weakly
 from banditlab.compiler.arrays.statements import calling, definition, statements_of
+from banditlab.compiler.cells import CellType
 from banditlab.compiler.methods import state_class
 
 Origin = frozenset[str]
 PYTHONS, NUMPYS = frozenset(["Python"]), frozenset(["NumPy"])
 EITHER = PYTHONS | NUMPYS
+_NUMBERED = frozenset(["numbered"])  # marks pairs that begin with a count, which is Python's
 
 _GIVE_PYTHONS = (
     len,
@@ -28,6 +30,8 @@ _GIVE_PYTHONS = (
     int,
     float,
     bool,
+    np.allclose,
+    np.ndindex,
     operator.not_,
     operator.contains,
     operator.is_,
@@ -87,7 +91,7 @@ class Origins:
         return self._known.get(getattr(variable, "name", ""), frozenset())
 
     def _any_of(self, variables: Any) -> Origin:
-        return frozenset().union(*(self[one] for one in variables))
+        return frozenset().union(*(self[one] for one in variables)) - _NUMBERED
 
     def _of_operands(self, variables: Any) -> Origin:
         is_pythons = all(self[one] >= PYTHONS for one in variables)
@@ -105,6 +109,9 @@ class Origins:
             return _of_constant(value.value)
         if not isinstance(value, ir.Expr):
             return EITHER
+        if "getitem" in value.op and self[value.value] >= _NUMBERED:
+            is_count = value.op == "static_getitem" and value.index == 0
+            return PYTHONS if is_count else self[value.value] - _NUMBERED
         if value.op in _PASSING_ON:
             return self[value.value]
         if value.op in ("phi", "build_tuple", "null"):
@@ -120,7 +127,9 @@ class Origins:
             return _of_constant(getattr(owner.pymod, name, None))
         if isinstance(owner, types.Array):
             return NUMPYS if name == "flat" else PYTHONS
-        is_field = state_class(getattr(owner, "instance_class", object)) or hasattr(owner, "number")
+        if isinstance(owner, CellType):
+            return PYTHONS
+        is_field = state_class(getattr(owner, "instance_class", object))
         return PYTHONS if is_field and kind in (types.int64, types.boolean) else EITHER
 
     def _of_call(self, call: Any) -> Origin:
@@ -128,6 +137,8 @@ class Origins:
         module = str(getattr(function, "__module__", ""))
         if function is weakly:
             return NUMPYS
+        if function in (enumerate, np.ndenumerate):
+            return _NUMBERED | (EITHER if function is enumerate else NUMPYS)
         if (
             function in (*_GIVE_PYTHONS, "item", np.size, np.ndim, np.shape)
             or module == math.__name__

@@ -79,7 +79,8 @@ class _Typing:
 
     def resolve_getattr(self, owner: Any, name: str) -> Any:
         plain = _typed(owner).kind
-        if isinstance(plain, types.Array) and name in BY_NUMPY:
+        is_item = name == "item" and plain in DTYPES  # Numba's would keep a small dtype
+        if is_item or (isinstance(plain, types.Array) and name in BY_NUMPY):
             found = self._context.resolve_getattr(plain, name)
             found = found or types.BoundFunction(_template(name), plain)
             self.methods[found] = name
@@ -113,6 +114,15 @@ class _Typing:
         return self._signature(operator.setitem, args, args, {}) or self._context.resolve_setitem(
             *args
         )
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _RefuseWith(untyped_passes.WithLifting):  # type: ignore[misc]
+    _name = "banditlab_refuse_with"
+
+    def run_pass(self, state: Any) -> bool:
+        vetting.refuse_with_blocks(state.func_ir)
+        return False
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -237,6 +247,7 @@ class ArrayCompiler(WatchedCompiler):
     def define_pipelines(self) -> Any:
         [pipeline] = super().define_pipelines()
         ours = {
+            untyped_passes.WithLifting: _RefuseWith,
             untyped_passes.ReconstructSSA: _Prepare,
             untyped_passes.InlineClosureLikes: _InlineClosures,
             untyped_passes.LiteralPropagationSubPipelinePass: _ResolveIsinstance,

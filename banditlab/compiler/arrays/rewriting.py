@@ -16,6 +16,7 @@ from banditlab.compiler.arrays import vetting
 from banditlab.compiler.arrays.allowed import is_left_to_numba, term_for
 from banditlab.compiler.arrays.elementwise import ARITHMETIC, cast
 from banditlab.compiler.arrays.emitter import Emitter, Term
+from banditlab.compiler.arrays.lifetimes import Lifetimes
 from banditlab.compiler.arrays.lowering import OPERATION
 from banditlab.compiler.arrays.origins import Origins
 from banditlab.compiler.arrays.rules import PYTHON, RULES, SETS, WRITERS, dtype_of, items
@@ -65,6 +66,7 @@ class Rewriter:
             v.name for one in statements_of(self._function) for v in one.list_vars()
         )
         self._origins = Origins(self._function, self._kinds, self._typing)
+        self._fresh: list[Any] = []  # the statements whose result is no view of an argument
 
     def rewrite(self) -> None:
         for block in self._function.blocks.values():
@@ -72,6 +74,8 @@ class Rewriter:
         for block in self._function.blocks.values():
             self._rewrite_block(block)
         self._function._definitions = ir_utils.build_definitions(self._function.blocks)
+        for statement in Lifetimes(self._function, self._kinds, self._fresh).on_stack():
+            statement.value.on_stack = True
 
     def _is_needless(self, statement: Any) -> bool:
         """Whether this is what ends `self.V += x` or `V[:] += x`. It refuses to rebind a field."""
@@ -227,6 +231,8 @@ class Rewriter:
                 waiting.clear()
                 continue
             name, value = statement.target.name, statement.value
+            if term and not (term.load or term.alone):
+                self._fresh.append(statement)
             waiting = {
                 key: one
                 for key, one in waiting.items()
@@ -247,7 +253,9 @@ class Rewriter:
         if not isinstance(statement, ir.Assign):
             target = scope.redefine("$assigned", statement.loc)
             self._kinds[target.name] = types.none
-        value = ir.Expr(OPERATION, statement.loc, args=tree.variables, build=tree.build)
+        value = ir.Expr(
+            OPERATION, statement.loc, args=tree.variables, build=tree.build, on_stack=False
+        )
         return ir.Assign(value, target, statement.loc)
 
 

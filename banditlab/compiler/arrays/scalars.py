@@ -253,6 +253,13 @@ def _float(x: Term, /) -> Term | None:
     return _converted(_REAL, False, x)
 
 
+@rule("item")
+def _item(x: Term, /) -> Term | None:
+    if not is_number(x):
+        return None
+    return fitted(x, {"b": types.boolean, "f": _REAL}.get(numpy_dtype(x).kind, _WHOLE))
+
+
 def _extreme(beats: np.ufunc, /, *terms: Term) -> Term | None:
     """As in Python, a number is kept unless a later one beats it, whatever NaNs there are."""
     if len(terms) == 1 and isinstance(terms[0].kind, types.BaseTuple):

@@ -138,6 +138,38 @@ def _append(a: Any, value: Any) -> Any:
 
 
 @compiled
+def _linspace(start: float, stop: float, num: int) -> Any:
+    step = (float(stop) - float(start)) / (num - 1)
+    if not 1 < num <= 100 * _LONG or not step or not math.isfinite(step):
+        return None
+    out = np.empty(num)
+    for k in range(num):
+        out[k] = k * step + start
+    out[-1] = stop
+    return out
+
+
+@compiled
+def _bincount(a: Any, minlength: int) -> Any:
+    length = minlength
+    for k in a:
+        if not 0 <= k < 100 * _LONG:
+            return None
+        length = max(length, k + 1)
+    if not 0 <= minlength <= 100 * _LONG:
+        return None
+    out = np.zeros(length, np.int64)
+    for k in a:
+        out[k] += 1
+    return out
+
+
+@compiled
+def _plain_bincount(a: Any) -> Any:
+    return _bincount(a, 0)
+
+
+@compiled
 def _is_ordinary(matrix: Any) -> bool:
     total = 0.0
     for row in matrix:
@@ -244,7 +276,22 @@ def _choose_append(a: Term, value: Term, /) -> Any:
     )
 
 
+def _choose_linspace(start: Term, stop: Term, num: Term) -> Any:
+    are_plain = all(is_number(term) and dtype_of(term) in USUAL for term in (start, stop, num))
+    return are_plain and dtype_of(num) == types.int64 and (_linspace, start, stop, num)
+
+
+def _choose_bincount(a: Term, /, *, minlength: Term | None = None) -> Any:
+    if not _is_vector(a, dtypes=[types.int64]):
+        return None
+    if not minlength:
+        return _plain_bincount, a
+    return types.unliteral(minlength.kind) == types.int64 and (_bincount, a, minlength)
+
+
 SHORTCUTS |= {
+    np.linspace: _choose_linspace,
+    np.bincount: _choose_bincount,
     np.sort: _of_vector(_sorted_vector),
     np.median: _of_vector(_median),
     np.diff: _of_vector(_diff),

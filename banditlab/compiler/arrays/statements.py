@@ -81,9 +81,9 @@ def early_statements(method: Any) -> Any:
     """A method's IR, for refusing it before anything slow; None if only a part gets compiled."""
     function = compiler.run_frontend(method)
     analysis.dead_branch_prune(function, (types.pyobject,) * function.arg_count)
-    # Numba compiles neither an `objmode` block nor a branch that a test of types rules out.
     if any(isinstance(one, ir.EnterWith) for one in statements_of(function)):
-        return None
+        return None  # it is refused as a whole
+    # Numba doesn't compile a branch that a test of types rules out.
     return None if {"isinstance", "hasattr", "ndim"} & {*method.__code__.co_names} else function
 
 

@@ -90,6 +90,17 @@ def check_names(function: Any) -> None:
             raise errors.TypingError(f"Compiled code can't use {name}.", loc=one.loc)
 
 
+def refuse_with_blocks(function: Any) -> None:
+    """Numba's `objmode` would run any Python, with random numbers that ignore the seed."""
+    for one in statements_of(function):
+        if isinstance(one, ir.EnterWith):
+            raise errors.TypingError(
+                "Compiled code can't use `with`. It needs no np.errstate to divide by 0 in "
+                "silence, and numba.objmode would escape the seed.",
+                loc=one.loc,
+            )
+
+
 def check_type(kind: Any) -> None:
     dtype = kind.dtype if isinstance(kind, types.Array) else types.unliteral(kind)
     if isinstance(kind, types.Array | types.Number) and dtype not in DTYPES:
