@@ -1,7 +1,4 @@
-"""Policies as NumPy's users write them, each in another idiom. The tests play them too.
-
-`LinUCB` is written so that release 0.1.0 can compile it.
-"""
+"""Policies as NumPy's users write them, each in another idiom. The tests play them too."""
 
 from typing import NamedTuple
 

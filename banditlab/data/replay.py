@@ -19,7 +19,6 @@ import pandas as pd
 from banditlab.base import checks
 from banditlab.base.arrays import Array, Integers
 from banditlab.base.checks import shown
-from banditlab.base.warn import warn as warn_user
 from banditlab.compiler.arena import Arena, Layout, shared
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import kernel, state
@@ -31,11 +30,12 @@ from banditlab.data.log import Log, known_propensities
 from banditlab.data.messages import warn
 from banditlab.engine.settings import labelled
 from banditlab.kernels.random import Key, seed_key, split
+from banditlab.policies.caveats import caveats, warn_of
 from banditlab.policies.errors import explain
 from banditlab.policies.late_feedback import without_delay
 from banditlab.policies.policy import Policy
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
-from banditlab.policies.starting import first_states, seen_by
+from banditlab.policies.starting import first_states
 from banditlab.problem.contexts import Finite
 from banditlab.problem.problem import Extent, Problem
 from banditlab.problem.scale import scale_of_log
@@ -256,13 +256,7 @@ def _problem(log: Log, contexts: Array, horizon: int, rng: np.random.Generator) 
 def _warn_of_caveats(policies: dict[str, Policy], log: Log, problem: Problem) -> None:
     norm = problem.contexts.norm_bound if problem.contexts else 1.0
     extent = Extent(log.feedback.min(), log.feedback.max(), math.nan, norm, math.nan)
-    lines = [
-        f"{label}: {text}."
-        for label, policy in policies.items()
-        for text in policy.caveats(seen_by(policy, problem), extent).values()
-    ]
-    if lines:
-        warn_user("\n".join(lines), checks.AssumptionWarning)
+    warn_of(caveats(policies, problem, [extent]), set())
 
 
 def _run(label: str, policy: Policy, problem: Problem, cursor: ReplayCursor) -> Integers:

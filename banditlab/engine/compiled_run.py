@@ -26,13 +26,12 @@ from banditlab.engine.stages import PolicyStage
 from banditlab.engine.tape import new_environment_stage, run_stage
 from banditlab.envs.checked import EnvironmentWatch, blame
 from banditlab.envs.events import Corrupt, Event, Shift, adaptive
-from banditlab.kernels.random import random_at
 from banditlab.policies.errors import NanWatch, doubts, explain, users_methods
 from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.published import publications
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene, new_turn
+from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene
 
 _MOVING_WORDS = 1 << 17
 _BATCHES_A_THREAD = 32
@@ -286,16 +285,13 @@ class CompiledRun:
             return self.attack.explain(error, name, tape)
         stage = self.arena.rebuild(stage, tape.replicate.value)
         i, updating = divmod(tape.cursor.value, 2) if isinstance(stage, PolicyStage) else (0, 0)
-        t = tape.start.value + i + 1
         with np.errstate(over="ignore"):
-            stream = POLICY_STREAM if isinstance(stage, PolicyStage) else SCENE_STREAM
-            random = random_at(tape.key(stream), t, tape.drawn)
+            turn = tape.turn(i, tape.key(POLICY_STREAM if playing else SCENE_STREAM))
         if isinstance(stage, PolicyStage):
-            turn = new_turn(t, tape.means.shape[2], tape.actions(i), tape.context(i), random)
             reward = float(tape.rewards[i]) if updating else None
             return explain(error, name, stage.policy, turn, int(tape.arms[i]), reward)
-        message = f"{name} failed after round {t - 1}: {error}"
+        message = f"{name} failed after round {turn.t - 1}: {error}"
         if methods := users_methods(stage):
-            scene = Scene(0, tape.actions(0), tape.context(0), random)
+            scene = Scene(0, tape.actions(0), tape.context(0), turn.random)
             message += blame(stage.env, methods, scene, stage.thetas[0, 0], tape.means[0, 0])
         return KernelError(message)

@@ -98,8 +98,12 @@ class Tape(NamedTuple):
         return stream_key(self.seed, self.first_replicate.value + self.replicate.value, stream)
 
     def turn(self, i: int, key: Key) -> Turn:
+        return self.turn_counting(i, key, self.drawn)
+
+    def turn_counting(self, i: int, key: Key, drawn: Counter) -> Turn:
+        """With another count of draws, for code that runs in the middle of a policy's round."""
         t, n_arms = self.start.value + i + 1, self.means.shape[2]
-        return new_turn(t, n_arms, self.actions(i), self.context(i), random_at(key, t, self.drawn))
+        return new_turn(t, n_arms, self.actions(i), self.context(i), random_at(key, t, drawn))
 
 
 def new_tape(env: Environment, seed: int, thetas: Array, length: int | None = None) -> Tape:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from banditlab.policies.linear.per_arm import PerArm
+from banditlab.policies.traits import Traits
 from banditlab.results.result import Result, checked_result
 
 
@@ -14,7 +15,9 @@ def confidence_level(result: Result, label: str) -> float | None:
     checked_result(result).final(label)  # refuses an unknown label
     policy: Any = result.policies[label]
     sets = 1
-    while not hasattr(policy, "delta") and hasattr(policy, "policy"):
+    while isinstance(policy, Traits) and not hasattr(policy, "delta"):
+        if len(inner := policy.inner_policies()) != 1:
+            return None
         sets *= result.env.n_arms if isinstance(policy, PerArm) else 1
-        policy = policy.policy
+        policy = inner[0]
     return max(0.0, 1 - sets * float(policy.delta)) if hasattr(policy, "delta") else None

@@ -75,11 +75,17 @@ def test_there_is_no_bound_before_the_first_round():
 
 
 def test_the_confidence_level_looks_through_wrappers():
+    class Named(bl.Policy):
+        learner: bl.Policy
+
+        def start(self, problem):
+            return self.learner.start(problem)
+
     inner = P.LinUCB(delta=0.05)
-    policies = [P.UCB(), inner, P.OracleRestart(inner), P.PerArm(inner)]
+    policies = [P.UCB(), inner, P.OracleRestart(inner), P.PerArm(inner), Named(inner)]
     result = bl.Simulation(COINS, policies).result()
     levels = [bl.theory.confidence_level(result, label) for label in result.labels]
-    assert levels == [None, 0.95, 0.95, pytest.approx(0.85)]
+    assert levels == [None, 0.95, 0.95, pytest.approx(0.85), 0.95]
 
 
 @pytest.mark.parametrize(

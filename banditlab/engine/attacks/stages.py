@@ -17,8 +17,6 @@ from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.internals import call_entry
 from banditlab.engine.tape import TRUE, Tape
 from banditlab.envs.attacker import View, new_view
-from banditlab.kernels.random import random_at
-from banditlab.problem.turn import new_turn
 
 ATTACKER_STREAM = 0xA77
 _EXHAUSTED = -1
@@ -83,10 +81,8 @@ class AttackStage(NamedTuple):
     busy: Counter  # stays 1 if the attacker fails, for error messages
 
     def round_view(self, tape: Tape, i: int) -> View:
-        t, means = tape.start.value + i + 1, tape.means[TRUE, tape.row(i)]
-        random = random_at(tape.key(ATTACKER_STREAM), t, self.drawn)
-        turn = new_turn(t, len(means), tape.actions(i), tape.context(i), random)
-        return new_view(turn, means, self.account.left.value)
+        turn = tape.turn_counting(i, tape.key(ATTACKER_STREAM), self.drawn)
+        return new_view(turn, tape.means[TRUE, tape.row(i)], self.account.left.value)
 
 
 @kernel

@@ -26,7 +26,7 @@ def _directions(*degrees: float) -> Array:
 
 def _scenario(theta: Any, contexts: Any, horizon: int, events: Iterable[Event] = ()) -> Scenario:
     # With σ = 0 the radius stays at 1: a confident LinUCB, hard to beat on clean data.
-    policies = {"FTRL-LC": FTRLLC(), "LinUCB": PerArm(LinUCB(sigma=0))}
+    policies = {"FTRL-LC": FTRLLC(), "LinUCB": PerArm(LinUCB(sigma=0, theta_bound=1))}
     return Scenario(Contextual(theta, contexts=contexts), policies, horizon, events=events)
 
 
