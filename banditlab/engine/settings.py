@@ -100,7 +100,9 @@ class Settings:
         To follow these too, a policy would have to know of events before they are injected.
         """
         for theta in thetas if thetas and self._limits else ():
-            scale = self.ruler.at(theta)
+            assert self.problem.scale
+            # θ doesn't move the features, so they stay as the policies were told them.
+            scale = self.ruler.at(theta)._replace(features=self.problem.scale.features)
             for label, limits in self._limits.items():
                 if found := limits.outgrown(scale):
                     name, played = found

@@ -1,6 +1,7 @@
 """The regret in hindsight where scenes are not finitely many: its value and its timing."""
 
 import dataclasses
+import itertools
 import pickle
 
 import numpy as np
@@ -247,8 +248,8 @@ def unnoted(monkeypatch):
 
 
 def test_a_function_that_has_changed_is_refused_but_the_run_is_kept(unnoted, tmp_path):
-    rng, env = np.random.default_rng(0), WORLDS["continuous contexts"].env
-    events = [bl.Follow(0, lambda t: rng.uniform(0, 0.2, env.theta.shape))]
+    calls, env = itertools.count(1), WORLDS["continuous contexts"].env
+    events = [bl.Follow(0, lambda t: env.theta / next(calls))]
     result = bl.run(env, UCB(), 50, events=events, traces=["best_loss"])
     result.save(tmp_path / "run.npz")
     for one in (result, bl.load(tmp_path / "run.npz")):

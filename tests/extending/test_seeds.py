@@ -6,6 +6,7 @@ import importlib.util
 import math
 import pickle
 import random
+import sys
 import threading
 from statistics import NormalDist
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from banditlab.compiler import twisters
 from banditlab.experiments.attacks.window import Window
 from banditlab.own_code.generators import OuterGenerators, check_layouts
 from banditlab.own_code.seeded import seeded
+from tests.extending.stand_in_for_torch import stand_in_for_torch
 from tests.support import assert_same
 
 ARMS = bl.envs.MultiArmed([0.2, 0.8, 0.5])
@@ -278,8 +280,9 @@ def imports_torch(held):
     return torch.rand(()).item()
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
-def test_pytorch_follows_the_seed():
+def test_pytorch_follows_the_seed(monkeypatch):
+    if not importlib.util.find_spec("torch"):
+        monkeypatch.setitem(sys.modules, "torch", stand_in_for_torch())
     first = numbers(simulation({"it": Drawing(imports_torch, 0)}))
     torch = importlib.import_module("torch")
     own, before = torch.Generator(), torch.get_rng_state()

@@ -27,6 +27,8 @@ def environments(sees, K, d):
 @each(EVERY_POLICY)
 @pytest.mark.parametrize(("K", "d"), [(2, 1), (3, 7), (23, 2)])
 def test_every_size_plays_to_a_finite_result(policy, K, d):
+    if isinstance(policy, bl.policies.LogisticUCB):  # the shift makes positive means negative
+        policy = policy.replace(bounds=(-1, 1))
     policies = {"it": policy}
     if hasattr(policy, "window"):
         policies["short memory"] = policy.replace(window=5)
