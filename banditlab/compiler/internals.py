@@ -134,6 +134,10 @@ failures: list[tuple[Function, Exception]] = []
 _users_functions: list[Function] = []  # those being compiled, under Numba's lock
 
 
+def is_being_compiled(code: Any) -> bool:
+    return any(function.__code__ is code for function in _users_functions)
+
+
 class WatchedCompiler(InlineOnlyCompiler):
     """For users' functions. It notes in `failures` each one that can't be compiled."""
 

@@ -208,7 +208,7 @@ _LINES = """
     operator.pow: float(v) ** 2
     operator.gt: x > 0.1 | n > -1 | n > 1000
     operator.getitem: x[k] | A[k] | A[k, q] | A[:, k] | x[k:q] | x[::k] | A[k:, None, ::-1]
-    operator.getitem: A[..., k] | x[n] | x[m] | A[m]
+    operator.getitem: A[..., k] | x[n] | x[m] | A[m] | A[...] | r = x[...]; r += 1; x
     operator.getitem: A[:, m] | A[n, :] | A[k, n] | A[m, k] | A[k:q, n] | A[n, n] | A[A > 0]
     operator.getitem: x[[0, -1]] | x[n[0]] | (v, w)[k] | A[n[:, None], n]
     operator.setitem: x[k] = v; x | n[k] = v; n | n[0] = 100 * q; n | A[k] = y; A

@@ -12,12 +12,15 @@ import numpy as np
 from numba.core.runtime import _nrt_python, rtsys
 
 from banditlab.compiler.arrays import allowed, in_numpy
+from banditlab.compiler.arrays.helpers import notes_on
+from banditlab.compiler.arrays.origins import NUMPYS
 from banditlab.compiler.arrays.pipeline import jit
 
 # The errors of compiled code where Python goes on, each of which the manual lists.
 REFUSALS = re.compile(
     "doesn't fit|can't become an|integer division by zero|negative integer|negative shift"
     "|NaN has no place|out of bounds for u?int|got None|but usually|no finite real value"
+    "|may be Python's or NumPy's"
 )
 kept = []
 
@@ -86,6 +89,10 @@ def differences(kinds, lines, inputs):
     In a line, `; ` parts statements, the last is the result, and r, s, i and j are its own names.
     """
     plain, found = plain_function(kinds, lines), {}
+    given = [make() for make in inputs]
+    for name in kinds:  # as a compiled caller would make known
+        if all(isinstance(one[name], np.float64) for one in given):
+            notes_on(plain).given[name] = NUMPYS
     dispatcher, signature = jit(plain), (numba.int64, *kinds.values())
     try:
         dispatcher.compile(signature)
@@ -94,7 +101,6 @@ def differences(kinds, lines, inputs):
         raise
     compiled, agreed = dispatcher.overloads[signature].entry_point, set()
     _nrt_python.memsys_enable_stats()
-    given = [make() for make in inputs]
     for k, line in enumerate(lines):
         used = [name for name in kinds if re.search(rf"\b{name}\b", line)]
         keys = (tuple(pickle.dumps(one[name]) for name in used) for one in given)

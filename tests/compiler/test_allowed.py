@@ -48,7 +48,7 @@ INTEGERS = [
 
 
 def arguments(real, whole, vector, other, indices, numbers, integers):
-    if whole != np.int64:  # arguments count as NumPy's numbers, which shows beside small dtypes
+    if whole != np.int64:  # an integer of unknown origin is widened, as NumPy's would be
         integers = map(np.int64, integers)
     numbers = [*map(np.float64, numbers), *integers]
 

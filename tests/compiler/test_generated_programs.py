@@ -40,7 +40,7 @@ GRAMMAR = {
             "np.where(MASK, VECTOR, REAL)",
             "np.maximum(VECTOR, VECTOR)",
             "VIEW.copy()",
-            "np.diag(A)[:] * 1",
+            "(np.diag(A)[:] * 1)",
         ],
         *["A.sum(axis=0)", "np.roll(VECTOR, INDEX)", "np.flip(VIEW)", "VIEW[np.arange(4) // 2]"],
     ],

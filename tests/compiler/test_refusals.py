@@ -247,3 +247,32 @@ def test_an_array_outlives_the_pass_of_the_loop_that_made_it():
         return total, kept[1][0], kept[2][0], view
 
     np.testing.assert_equal(jit(history)(np.arange(1.0, 4)), history(np.arange(1.0, 4)))
+
+
+def test_an_error_keeps_the_numbers_of_an_array_on_the_stack():
+    def check(p):
+        if p.sum() != 1:
+            raise ValueError("these are no probabilities", p, p[::-1])
+
+    def caller(x):
+        p = x + 1
+        check(p)
+        return p[0]
+
+    with pytest.raises(ValueError, match="no probabilities") as raised:
+        jit(frozen(caller))(np.arange(3.0))
+    np.testing.assert_equal(raised.value.args[1:], ([1, 2, 3], [3, 2, 1]))
+
+
+@numba.njit
+def _deep(x, k):
+    a = x + 1
+    return 0.0 if k == 0 else _deep(x, k - 1) + a[0] + a[1]
+
+
+def test_an_endless_recursion_raises():
+    compiled = jit(frozen(lambda x, k: _deep(x, k)))
+    for _ in range(2):
+        assert compiled(np.ones(2), 900) == 3600
+        with pytest.raises(RecursionError, match="too deep"):
+            compiled(np.ones(2), -1)

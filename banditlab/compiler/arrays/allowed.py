@@ -25,7 +25,16 @@ from banditlab.compiler.arrays import (
 )
 from banditlab.compiler.arrays.emitter import Term
 from banditlab.compiler.arrays.in_numpy import by_numpy
-from banditlab.compiler.arrays.rules import DTYPES, PYTHON, SETS, USUAL, apply_rule, attempt, rule
+from banditlab.compiler.arrays.rules import (
+    DTYPES,
+    MAYBE_PYTHON,
+    PYTHON,
+    SETS,
+    USUAL,
+    apply_rule,
+    attempt,
+    rule,
+)
 from banditlab.compiler.arrays.shortcuts import SHORTCUTS, with_shortcut
 
 # Importing these enters their rules.
@@ -126,7 +135,8 @@ def _in_order(*kinds: Any) -> bool:
 
 def _basic_index(owner: Any, index: Any) -> bool:
     parts = index if isinstance(index, types.BaseTuple) else [index]
-    return _without_arrays(owner) or all(isinstance(part, _BASIC_INDEX) for part in parts)
+    is_basic = all(isinstance(part, _BASIC_INDEX) for part in parts)
+    return _without_arrays(owner) or (is_basic and index != types.ellipsis)  # Numba lacks x[...]
 
 
 def _numbers_in(kind: Any) -> set[Any]:
@@ -202,6 +212,13 @@ def _pythons_round(number: Term, /, ndigits: Term | None = None) -> Term | None:
     if ndigits is None:
         return apply_rule(round, [number], {})
     return by_numpy(lambda x: f"round(np.array({x[0]}).item(), {x[1]})", [number, ndigits], {})
+
+
+@rule((MAYBE_PYTHON, round))
+def _doubtful_round(number: Term, /, ndigits: Term | None = None) -> Term | None:
+    if ndigits is None:
+        return apply_rule(round, [number], {})
+    return by_numpy(lambda x: f"round_either({x[0]}, {x[1]})", [number, ndigits], {})
 
 
 def term_for(function: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | None:

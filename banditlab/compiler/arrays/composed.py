@@ -84,7 +84,8 @@ def _nansum(a: Term, axis: Term | None = None) -> Term | None:
 @rule(np.nanmean)
 def _nanmean(a: Term, axis: Term | None = None) -> Any:
     total, along = _nansum(a, axis), {"axis": axis} if axis else {}
-    return total and mapped(np.divide, total, apply_rule(np.sum, [_is_present(a)], along))
+    count: Any = total and apply_rule(np.sum, [_is_present(a)], along)
+    return total and mapped(np.divide, total, count)
 
 
 def _nan_extreme(function: Any, worst: float, a: Term, /) -> Any:
@@ -111,7 +112,8 @@ def _average(a: Term, /, *, weights: Term | None = None) -> Any:
     real = cast(weights, types.float64)
     fitting = Term(real.kind, emit)
     total: Any = apply_rule(np.sum, [fitting], {})
-    mean = mapped(np.divide, apply_rule(np.sum, [mapped(np.multiply, a, fitting)], {}), total)
+    weighted: Any = apply_rule(np.sum, [mapped(np.multiply, a, fitting)], {})
+    mean = mapped(np.divide, weighted, total)
     message = "Weights sum to zero, can't be normalized"
     return _insisting(mean, cast(total, types.boolean), message, ZeroDivisionError)
 

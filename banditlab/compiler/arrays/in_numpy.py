@@ -24,7 +24,19 @@ from numba.np.numpy_support import as_dtype
 from banditlab.compiler.arrays.emitter import Emitter, Term
 from banditlab.compiler.arrays.rules import DTYPES, items
 
-SCOPE = {"np": np, "math": math, "operator": operator}
+
+def _round_either(number: Any, ndigits: Any) -> Any:
+    """`round` of a number that may be Python's or NumPy's."""
+    pythons, numpys = round(np.array(number).item(), int(ndigits)), round(number, ndigits)
+    if pythons != numpys and number == number:
+        raise ValueError(
+            f"{number} may be Python's or NumPy's, which round it to {pythons} and {numpys}: "
+            "write round(float(x), n) or np.round(x, n)"
+        )
+    return numpys
+
+
+SCOPE = {"np": np, "math": math, "operator": operator, "round_either": _round_either}
 _latest = threading.local()
 
 

@@ -8,6 +8,7 @@ from numba.core import compiler_machinery, ir, typed_passes
 
 from banditlab.compiler.arrays.emitter import Emitter, Term, Value
 from banditlab.compiler.arrays.guards import guard
+from banditlab.compiler.arrays.recursion import require_stack
 from banditlab.compiler.polling import POLL, add_polls, lower_poll
 from banditlab.compiler.releasing import ReleasingLower
 
@@ -53,13 +54,19 @@ class _Lower(ReleasingLower):
             if expression.at_once:  # at the head of an `except`
                 self.release_caught()
             return polled
+        if expression.op == "call" and isinstance(
+            self.typeof(expression.func.name), types.RecursiveCall
+        ):
+            require_stack(self._emitter())
         if expression.op != OPERATION:
             return super().lower_expr(kind, expression)
         term = expression.build(self)
-        line = linecache.getline(self.loc.filename, self.loc.line).partition("#")[0].strip()
-        code = Emitter(self.context, self.builder, line)
-        result = _result(code, term.alone or term, expression.on_stack)
+        result = _result(self._emitter(), term.alone or term, expression.on_stack)
         return self.context.cast(self.builder, result, term.kind, kind)
+
+    def _emitter(self) -> Emitter:
+        line = linecache.getline(self.loc.filename, self.loc.line).partition("#")[0].strip()
+        return Emitter(self.context, self.builder, line)
 
     def guard(self, statement: Any) -> None:
         guard(self, statement)

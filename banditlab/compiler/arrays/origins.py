@@ -4,6 +4,7 @@ Numba has one type for both, but they differ: `1 / 0` raises and `x[0] / 0` does
 NumPy's booleans add as `or`, and Python's numbers take on a small dtype that they meet.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Iterator
@@ -13,13 +14,14 @@ import numpy as np
 from numba import types
 from numba.core import errors, ir
 
+from banditlab.compiler.arrays.helpers import NOTES, Origin, called, notes_on, twin
 from banditlab.compiler.arrays.rules import DTYPES, USUAL
 from banditlab.compiler.arrays.scalars import weakly
 from banditlab.compiler.arrays.statements import calling, definition, statements_of
 from banditlab.compiler.cells import CellType
+from banditlab.compiler.internals import is_being_compiled
 from banditlab.compiler.methods import state_class
 
-Origin = frozenset[str]
 PYTHONS, NUMPYS = frozenset(["Python"]), frozenset(["NumPy"])
 EITHER = PYTHONS | NUMPYS
 _NUMBERED = frozenset(["numbered"])  # marks pairs that begin with a count, which is Python's
@@ -74,12 +76,18 @@ def _of_constant(value: Any) -> Origin:
     return NUMPYS if isinstance(value, np.generic | np.ndarray) else PYTHONS
 
 
+def has_small_dtypes(kinds: Any) -> bool:
+    dtypes = {getattr(kind, "dtype", kind) for kind in kinds.values()}
+    return any(dtype in DTYPES and dtype not in USUAL for dtype in dtypes)
+
+
 class Origins:
     """`kinds` may lack the variables that could not be typed yet."""
 
     def __init__(self, function: Any, kinds: Any, typing: Any) -> None:
         self._function, self._kinds, self._typing = function, kinds, typing
         self._known: dict[str, Origin] = {}
+        self._notes = notes_on(function.func_id.func)
         assignments = [one for one in statements_of(function) if isinstance(one, ir.Assign)]
         before = None
         while before != self._known:
@@ -91,7 +99,8 @@ class Origins:
         return self._known.get(getattr(variable, "name", ""), frozenset())
 
     def _any_of(self, variables: Any) -> Origin:
-        return frozenset().union(*(self[one] for one in variables)) - _NUMBERED
+        found = frozenset[str]().union(*(self[one] for one in variables))
+        return found - _NUMBERED | PYTHONS if found >= _NUMBERED else found
 
     def _of_operands(self, variables: Any) -> Origin:
         is_pythons = all(self[one] >= PYTHONS for one in variables)
@@ -107,6 +116,10 @@ class Origins:
             return self[value]
         if isinstance(value, ir.Const | ir.Global | ir.FreeVar):
             return _of_constant(value.value)
+        if isinstance(value, ir.Arg):
+            if isinstance(default := self._kinds.get(f"arg.{value.name}"), types.Omitted):
+                return _of_constant(default.value)
+            return self._notes.given.get(value.name, EITHER)
         if not isinstance(value, ir.Expr):
             return EITHER
         if "getitem" in value.op and self[value.value] >= _NUMBERED:
@@ -120,6 +133,8 @@ class Origins:
             return PYTHONS if value.fn in _GIVE_PYTHONS else self._of_operands(value.list_vars())
         if value.op == "getattr":
             return self._of_attribute(self._kinds.get(value.value.name), value.attr, kind)
+        if value.op == "call" and (notes := NOTES.get(called(self._kinds.get(value.func.name)))):
+            return notes.results.get(kind and types.unliteral(kind)) or EITHER
         return self._of_call(value) if value.op == "call" else EITHER
 
     def _of_attribute(self, owner: Any, name: str, kind: Any) -> Origin:
@@ -138,7 +153,9 @@ class Origins:
         if function is weakly:
             return NUMPYS
         if function in (enumerate, np.ndenumerate):
-            return _NUMBERED | (EITHER if function is enumerate else NUMPYS)
+            return _NUMBERED | self._of_items(call.args[:1])
+        if function is zip:
+            return self._of_items(call.args)
         if (
             function in (*_GIVE_PYTHONS, "item", np.size, np.ndim, np.shape)
             or module == math.__name__
@@ -155,6 +172,62 @@ class Origins:
             return self._of_operands(call.args)
         is_numpys = isinstance(function, str | np.ufunc) or module.startswith("numpy")
         return NUMPYS if is_numpys else EITHER
+
+    def _of_items(self, collections: list[Any]) -> Origin:
+        return self._any_of(collections) if collections else EITHER
+
+    def may_be_pythons(self, variables: list[Any]) -> bool:
+        return bool(variables) and all(
+            self[one] == PYTHONS or (self[one] >= PYTHONS and self._dtype(one) in USUAL)
+            for one in variables
+        )
+
+    def _calls_in_doubt(self) -> Iterator[tuple[Any, Any, Any]]:
+        """Each call of a user's function that would gain from knowing its arguments' origins."""
+        for block in self._function.blocks.values():
+            for one in list(block.body):
+                if isinstance(one, ir.Assign) and getattr(one.value, "op", None) == "call":
+                    notes = NOTES.get(called(self._kinds[one.value.func.name]))
+                    if notes and types.unliteral(self._kinds[one.target.name]) in notes.in_doubt:
+                        yield block, one, notes
+
+    def call_twins(self, compiler: type) -> bool:
+        """Tell such functions what is known. Was there any?"""
+        changed = False
+        for block, statement, notes in self._calls_in_doubt():
+            call, owner = statement.value, []
+            if isinstance(self._kinds[call.func.name], types.BoundFunction):
+                method = definition(self._function, call.func)
+                if getattr(method, "op", None) != "getattr":
+                    continue
+                owner = [method.value]
+            if call.vararg or is_being_compiled(notes.original.__code__):
+                continue
+            bound = inspect.signature(notes.original).bind(*owner, *call.args, **dict(call.kws))
+            given = {
+                name: self[one]
+                for name, one in bound.arguments.items()
+                if self[one] in (PYTHONS, NUMPYS)
+                and not isinstance(self._kinds[one.name], types.Array)
+            }
+            if len(given) > len(notes.given):
+                made = twin(notes.original, tuple(given.items()), compiler)
+                call.func = block.scope.redefine("$twin", statement.loc)
+                call.args = [*owner, *call.args]
+                loaded = ir.Global(made.__name__, made, statement.loc)
+                place = next(k for k, one in enumerate(block.body) if one is statement)
+                block.body.insert(place, ir.Assign(loaded, call.func, statement.loc))
+                changed = True
+        return changed
+
+    def take_notes(self, returned: Any, in_doubt: bool) -> None:
+        """Leave for its callers what this function returns, and whether origins matter to it."""
+        returned, results = types.unliteral(returned), self._notes.results
+        ends = [one.value for one in statements_of(self._function) if isinstance(one, ir.Return)]
+        results[returned] = results.get(returned, frozenset()) | self._of_items(ends)
+        in_doubt |= results[returned] == EITHER and returned != types.none
+        if in_doubt or has_small_dtypes(self._kinds) or any(self._calls_in_doubt()):
+            self._notes.in_doubt.add(returned)
 
     def are_pythons(self, variables: list[Any]) -> bool:
         return bool(variables) and all(self[one] == PYTHONS for one in variables)

@@ -20,9 +20,9 @@ from banditlab.compiler.arrays import preparing, vetting
 from banditlab.compiler.arrays.allowed import BY_NUMPY, FUNCTIONS, term_for
 from banditlab.compiler.arrays.emitter import Term
 from banditlab.compiler.arrays.lowering import Lowering
-from banditlab.compiler.arrays.origins import Origins
+from banditlab.compiler.arrays.origins import Origins, has_small_dtypes
 from banditlab.compiler.arrays.rewriting import Rewriter
-from banditlab.compiler.arrays.rules import DTYPES, RULES, USUAL
+from banditlab.compiler.arrays.rules import DTYPES, RULES
 from banditlab.compiler.arrays.statements import early_statements, refuse_rebindings, statements_of
 from banditlab.compiler.internals import Function, WatchedCompiler, failures, replace_passes
 from banditlab.compiler.methods import state_class
@@ -164,11 +164,6 @@ class _ResolveIsinstance(untyped_passes.LiteralPropagationSubPipelinePass):  # t
             return super().run_pass(state)
 
 
-def _has_small_dtypes(kinds: Any) -> bool:
-    dtypes = {getattr(kind, "dtype", kind) for kind in kinds.values()}
-    return any(dtype in DTYPES and dtype not in USUAL for dtype in dtypes)
-
-
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _InferTypes(typed_passes.NopythonTypeInference):  # type: ignore[misc]
     _name = "banditlab_infer_types"
@@ -177,13 +172,13 @@ class _InferTypes(typed_passes.NopythonTypeInference):  # type: ignore[misc]
         vetting.check_names(state.func_ir)
         known = len(failures)
         with _our_typing(state):
-            while self._weakens(state):
+            while self._must_be_redone(state):
                 del failures[known:]
                 state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return True
 
-    def _weakens(self, state: Any) -> bool:
-        """Infer the types. Whether Python's numbers met small dtypes, so that it must be redone."""
+    def _must_be_redone(self, state: Any) -> bool:
+        """Infer the types. Whether the origins of numbers have then changed a statement."""
         declared = state.return_type
         try:
             super().run_pass(state)
@@ -193,10 +188,10 @@ class _InferTypes(typed_passes.NopythonTypeInference):  # type: ignore[misc]
             if not Origins(state.func_ir, kinds, state.typingctx).weaken():
                 raise
             return True
-        if not (
-            _has_small_dtypes(state.typemap)
-            and Origins(state.func_ir, state.typemap, state.typingctx).weaken()
-        ):
+        origins = Origins(state.func_ir, state.typemap, state.typingctx)
+        if origins.call_twins(ArrayCompiler):
+            state.targetctx.refresh()
+        elif not (has_small_dtypes(state.typemap) and origins.weaken()):
             return False
         state.return_type = declared
         return True

@@ -19,7 +19,15 @@ from banditlab.compiler.arrays.emitter import Emitter, Term
 from banditlab.compiler.arrays.lifetimes import Lifetimes
 from banditlab.compiler.arrays.lowering import OPERATION
 from banditlab.compiler.arrays.origins import Origins
-from banditlab.compiler.arrays.rules import PYTHON, RULES, SETS, WRITERS, dtype_of, items
+from banditlab.compiler.arrays.rules import (
+    MAYBE_PYTHON,
+    PYTHON,
+    RULES,
+    SETS,
+    WRITERS,
+    dtype_of,
+    items,
+)
 from banditlab.compiler.arrays.scalars import fitted
 from banditlab.compiler.arrays.statements import (
     refuse_rebinding,
@@ -66,16 +74,38 @@ class Rewriter:
             v.name for one in statements_of(self._function) for v in one.list_vars()
         )
         self._origins = Origins(self._function, self._kinds, self._typing)
+        self._returned = state.return_type
         self._fresh: list[Any] = []  # the statements whose result is no view of an argument
 
     def rewrite(self) -> None:
+        self._origins.take_notes(self._returned, self._is_in_doubt())
         for block in self._function.blocks.values():
             block.body = [one for one in block.body if not self._is_needless(one)]
         for block in self._function.blocks.values():
             self._rewrite_block(block)
+            if isinstance(block.terminator, ir.DynamicRaise):
+                self._raise_copies(block)
         self._function._definitions = ir_utils.build_definitions(self._function.blocks)
         for statement in Lifetimes(self._function, self._kinds, self._fresh).on_stack():
             statement.value.on_stack = True
+
+    def _is_in_doubt(self) -> bool:
+        """Whether an operation depends on an origin that is unknown."""
+        calls = filter(None, map(self._call_in, statements_of(self._function)))
+        return any(
+            (PYTHON, call.function) in RULES
+            and self._origins.may_be_pythons(_deciding(call))
+            and not self._origins.are_pythons(_deciding(call))
+            for call in calls
+        )
+
+    def _rule_key(self, call: _Call) -> Any:
+        """In doubt, Python's rule holds: it raises where the two differ."""
+        pythons, doubtful = (PYTHON, call.function), (MAYBE_PYTHON, call.function)
+        if pythons not in RULES or not self._origins.may_be_pythons(_deciding(call)):
+            return call.function
+        is_sure = self._origins.are_pythons(_deciding(call))
+        return pythons if is_sure or doubtful not in RULES else doubtful
 
     def _is_needless(self, statement: Any) -> bool:
         """Whether this is what ends `self.V += x` or `V[:] += x`. It refuses to rebind a field."""
@@ -128,10 +158,7 @@ class Rewriter:
         function = call.function
         if not self._typing.may_take(function, [self._kinds[one.name] for one in call.args]):
             return None
-        if (PYTHON, function) in RULES and self._origins.are_pythons(
-            call.args[:1] if function is round else call.args
-        ):
-            function = PYTHON, function
+        function = self._rule_key(call)
         small = self._origins.small_dtype(call.args) if function in _ARITHMETIC else None
         args = [waiting.get(one.name) or self._leaf(one) for one in call.args]
         if call.function in WRITERS:
@@ -248,6 +275,26 @@ class Rewriter:
                 waiting[name] = _Tree(tree.build, tree.variables, [*tree.statements, statement])
         block.body = [statement for statement in block.body if id(statement) not in merged]
 
+    def _raise_copies(self, block: Any) -> None:
+        """An error outlives the stack, where a caller's array may lie, so it gets copies."""
+
+        def copied(given: Any) -> Any:
+            kind = self._kinds[given.name] if isinstance(given, ir.Var) else None
+            if not isinstance(kind, types.Array):
+                if _holds_arrays(kind):
+                    message = "Give an error each array as an argument of its own."
+                    raise errors.TypingError(message, loc=end.loc)
+                return given
+            leaf, made = self._leaf(given), block.scope.redefine("$raised", end.loc)
+            self._kinds[made.name] = dense = kind.copy(layout="C", readonly=False)
+            tree = _Tree(lambda lowerer: Term(dense, leaf.build(lowerer).emit), [given], [])
+            statement = ir.Assign(given, made, end.loc)
+            block.insert_before_terminator(self._replacement(statement, tree, block.scope))
+            return made
+
+        end = block.terminator
+        end.exc_args = tuple(map(copied, end.exc_args))
+
     def _replacement(self, statement: Any, tree: _Tree, scope: Any) -> Any:
         target = statement.target
         if not isinstance(statement, ir.Assign):
@@ -257,6 +304,19 @@ class Rewriter:
             OPERATION, statement.loc, args=tree.variables, build=tree.build, on_stack=False
         )
         return ir.Assign(value, target, statement.loc)
+
+
+def _holds_arrays(kind: Any) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        return any(map(_holds_arrays, kind))
+    if isinstance(kind, types.List | types.Optional):
+        return _holds_arrays(kind.dtype if isinstance(kind, types.List) else kind.type)
+    return isinstance(kind, types.Array)
+
+
+def _deciding(call: _Call) -> list[Any]:
+    """The operands whose origins decide between Python's rule and NumPy's."""
+    return call.args[:1] if call.function is round else call.args
 
 
 def _within(term: Term, small: Any) -> Term:

@@ -26,6 +26,7 @@ DTYPES = frozenset([*USUAL, types.float32, *_INTEGERS])
 SETS = types.Set | getattr(types, "SetType", types.Set)  # newer releases of Numba have two kinds
 UNKNOWN = object()
 PYTHON = "on Python's numbers"  # with a function, the key of its rule for such operands
+MAYBE_PYTHON = "on numbers that may be Python's or NumPy's"  # without one, the last serves
 
 # By function, or by the name of an array's method.
 RULES: dict[Any, Rule] = {}

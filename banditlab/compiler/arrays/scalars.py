@@ -1,7 +1,8 @@
 """Operators, conversions and `math` on single numbers, with the errors that Python raises.
 
 Where Python's integers would grow past 64 bits, ours raise. Where Python's numbers and NumPy's
-behave differently, the rule under `(PYTHON, function)` is for operands known to be Python's.
+behave differently, the rule under `(PYTHON, function)` is for operands known to be Python's, and
+that under `(MAYBE_PYTHON, function)` for those that may be either.
 """
 
 import functools
@@ -20,6 +21,7 @@ from banditlab.compiler.arrays.elementwise import OPERATORS, cast, entrywise, ma
 from banditlab.compiler.arrays.emitter import INDEX, ONE, ZERO, Emitter, Term
 from banditlab.compiler.arrays.rules import (
     DTYPES,
+    MAYBE_PYTHON,
     PYTHON,
     RULES,
     WRITERS,
@@ -36,6 +38,9 @@ _REAL, _WHOLE = types.float64, types.int64
 _OVERFLOW = "this integer doesn't fit in 64 bits: compute with floats, as in float(t) * t"
 _NEGATIVE_POWER = "an integer can't be raised to a negative integer: write 2.0 ** -k for 2 ** -k"
 _LARGE_POWER = "this power of an integer doesn't fit in 64 bits: write float(t) ** k for t ** k"
+_MAYBE_ZERO = (
+    "division by zero, of numbers that may be Python's or NumPy's: np.divide gives inf or NaN"
+)
 MATH = """acos acosh asin asinh atan atanh cos cosh erf erfc exp expm1 fabs gamma lgamma log log10
     log1p log2 sin sinh sqrt tan tanh degrees radians atan2 copysign hypot pow""".split()  # noqa: SIM905
 
@@ -181,15 +186,31 @@ def _math(name: str, /, *terms: Term) -> Term | None:
     return _in_domain(result, terms, f"math.{name} has no finite value here{cure}")
 
 
-def _pythons_division(name: str, x: Term, y: Term, /) -> Term | None:
+def _divisor(y: Term, is_sure: bool) -> Term:
     def formula(code: Emitter, divisor: Any) -> Any:
-        is_not_zero = code.builder.fcmp_unordered("!=", divisor, divisor.type(0))
-        code.require(is_not_zero, "division by zero; np.divide gives inf or NaN", ZeroDivisionError)
+        holds = code.builder.fcmp_unordered("!=", divisor, divisor.type(0))
+        if is_sure:
+            code.require(holds, "division by zero; np.divide gives inf or NaN", ZeroDivisionError)
+        else:
+            code.insist(holds, _MAYBE_ZERO, ZeroDivisionError)
         return divisor
 
+    return _of(_REAL, formula, y)
+
+
+def _pythons_division(name: str, x: Term, y: Term, /, *, is_sure: bool = True) -> Term | None:
     result = _operation(name, x, y)
     is_real = result and result.kind == _REAL
-    return _operation(name, x, _of(_REAL, formula, y)) if is_real else result
+    return _operation(name, x, _divisor(y, is_sure)) if is_real else result
+
+
+def _pythons_divmod(is_sure: bool, x: Term, y: Term, /) -> Term | None:
+    def emit(code: Emitter) -> Any:
+        return code.context.make_tuple(code.builder, kind, [code.value(t).at([]) for t in pair])
+
+    kind = types.UniTuple(_REAL, 2)
+    pair: list[Any] = [_pythons_division(n, x, y, is_sure=is_sure) for n in ("floordiv", "mod")]
+    return Term(kind, emit) if all(term and term.kind == _REAL for term in pair) else None
 
 
 def _pythons_power(x: Term, y: Term, /) -> Term | None:
@@ -289,14 +310,19 @@ def enter_in_place(name: str, on_arrays: Callable[[Term, Term], Term | None]) ->
     function, plain = getattr(operator, f"i{name}"), getattr(operator, f"__{name}__")
     WRITERS.add(function)
     rule(function)(functools.partial(_in_place, plain, on_arrays))
-    if (PYTHON, plain) in RULES:
-        RULES[PYTHON, function] = RULES[PYTHON, plain]
+    for origin in (PYTHON, MAYBE_PYTHON):
+        if (origin, plain) in RULES:
+            RULES[origin, function] = RULES[origin, plain]
 
 
 for _name in OPERATORS:
     rule(getattr(operator, f"__{_name}__"))(functools.partial(_operation, _name))
-for _name in ("truediv", "floordiv", "mod"):
-    rule((PYTHON, getattr(operator, _name)))(functools.partial(_pythons_division, _name))
+for _origin, _is_sure in {PYTHON: True, MAYBE_PYTHON: False}.items():
+    rule((_origin, divmod))(functools.partial(_pythons_divmod, _is_sure))
+    for _name in ("truediv", "floordiv", "mod"):
+        rule((_origin, getattr(operator, _name)))(
+            functools.partial(_pythons_division, _name, is_sure=_is_sure)
+        )
 rule(abs)(lambda x, /: _operation("abs", x))
 rule(pow)(lambda x, y, /: _operation("pow", x, y))
 rule((PYTHON, pow), (PYTHON, operator.pow))(_pythons_power)
