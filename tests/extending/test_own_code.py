@@ -143,7 +143,7 @@ class ThresholdState(NamedTuple):
     ids=["arms", "actions", "contexts"],
 )
 def test_an_environment_of_each_kind_takes_events(env, later, rewards):
-    rounds, result = play(env, bl.policies.UCB(), 60, events=[bl.Shift(30, later)])
+    rounds, result = play(env, bl.policies.UCB(alpha=2), 60, events=[bl.Shift(30, later)])
     means = [rewards(one, env.theta if one.t <= 30 else later) for one in rounds]
     seen = [mean[one.arm] for one, mean in zip(rounds, means, strict=True)]
     np.testing.assert_allclose([one.reward for one in rounds], seen)
