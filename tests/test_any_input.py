@@ -17,6 +17,7 @@ from tests.storage.samples import one_of_each
 from tests.support import Listener, assert_same
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning"),
     pytest.mark.xdist_group("every policy"),
 ]

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 import banditlab as bl
 
-pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
+pytestmark = [pytest.mark.long, pytest.mark.browser, pytest.mark.xdist_group("browser")]
 LABEL = "</script><img src=x> 漢字"
 
 

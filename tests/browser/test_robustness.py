@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.jupyterlab import PANEL, LabView
 
-pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
+pytestmark = [pytest.mark.long, pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
 LINEAR = """
 from tests.widgets.driver import linear

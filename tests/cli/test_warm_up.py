@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from banditlab.cli import warm_up
 from banditlab.cli.warm_up import compiling_for
+
+pytestmark = pytest.mark.long
 
 TUTORIALS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 PLAY = "import banditlab as bl; bl.run(bl.envs.MultiArmed([0, 1, 2]), bl.policies.Uniform(), 9)"

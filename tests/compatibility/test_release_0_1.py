@@ -17,6 +17,7 @@ from tests.storage.samples import assert_identical
 from tests.storage.test_format_1 import assert_nothing_is_lost
 
 pytestmark = [
+    pytest.mark.long,
     pytest.mark.filterwarnings("error::UserWarning", "ignore::banditlab.AssumptionWarning"),
     pytest.mark.xdist_group("every policy"),
 ]

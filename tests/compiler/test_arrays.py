@@ -14,6 +14,8 @@ from numba.core.runtime import _nrt_python, rtsys
 import banditlab as bl
 from banditlab.compiler.arrays.pipeline import ArrayCompiler
 
+pytestmark = pytest.mark.long
+
 SIZES = (0, 1, 2, 3, 5, 23)  # 23² doubles are too many for the stack
 
 

@@ -34,7 +34,8 @@ def main():
 @pytest.fixture
 def package(tmp_path):
     root = tmp_path / "banditlab"
-    shutil.copytree(Path(banditlab.__file__).parent / "compiler", root / "compiler")
+    for folder in ("base", "compiler"):
+        shutil.copytree(Path(banditlab.__file__).parent / folder, root / folder)
     shutil.copy(Path(banditlab.__file__).with_name("_version.py"), root)
     (root / "__init__.py").touch()
     (root / "sample.py").write_text(SAMPLE)

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 CODE = """
 import numba, numpy as np, banditlab as bl
 from banditlab.kernels.random import _normal, split

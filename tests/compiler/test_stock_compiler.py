@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from banditlab.compiler import internals
 
 CHANGED_NUMBA = """
@@ -23,6 +25,7 @@ bits = repr((arms, agent.published()["theta"].tobytes().hex()))
 """
 
 
+@pytest.mark.long
 def test_the_stock_compiler_takes_over_with_the_same_bits(tmp_path):
     script = CHANGED_NUMBA + PLAY + "print(internals.inline_only_works(), bits)"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -160,6 +160,7 @@ for word in sys.argv[1:]:
 """
 
 
+@pytest.mark.long
 def test_new_processes_find_the_right_code(tmp_path):
     def run(*words):
         loud = {"NUMBA_CACHE_DIR": str(tmp_path), "BANDITLAB_QUIET": "", "TQDM_DISABLE": ""}

@@ -11,6 +11,8 @@ import banditlab as bl
 from banditlab.engine.driver import in_threads
 from tests.support import assert_same
 
+pytestmark = pytest.mark.long
+
 ENV = bl.envs.MultiArmed([0.2, 0.5])
 
 

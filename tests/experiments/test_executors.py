@@ -16,6 +16,8 @@ import banditlab as bl
 from banditlab.compiler import digest
 from banditlab.compiler.user_code import fingerprint
 
+pytestmark = pytest.mark.long
+
 CELL = """
 from typing import NamedTuple
 import numpy as np

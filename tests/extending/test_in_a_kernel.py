@@ -10,6 +10,8 @@ from jupyter_client.manager import start_new_kernel
 
 import banditlab as bl
 
+pytestmark = pytest.mark.long
+
 SETUP = """
 from typing import NamedTuple
 import numpy as np

@@ -10,6 +10,8 @@ from banditlab.policies import EXP3, EpsilonGreedy, LinUCB, PerArm, Restart, Tsa
 from banditlab.simulation.checking.propensity import understated_arm
 from tests.support import assert_same
 
+pytestmark = pytest.mark.long
+
 ARMS = bl.envs.MultiArmed([0.2, 0.8, 0.5], noise=bl.noise.Bernoulli())
 
 

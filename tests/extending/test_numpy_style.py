@@ -67,6 +67,7 @@ def test_compiled_code_plays_as_numpy_does(name, env, published):
     assert np.ptp(ours) > 0
 
 
+@pytest.mark.long
 def test_users_array_code_has_the_same_bits_under_the_stock_compiler(tmp_path):
     play = PLAY.replace("bl.policies.LinUCB()", "Logistic()")
     play = "from benchmarks.numpy_policies import Logistic" + play

@@ -19,6 +19,8 @@ from tests.policies.multi_armed.test_randomised_policies import assert_drawn_fro
 from tests.policies.test_wrappers import CONTEXTUAL, SQUARE, inverse_gap_weights
 from tests.support import arrivals, assert_best, play
 
+pytestmark = pytest.mark.long
+
 P = bl.policies
 K, T = 4, 160
 EVENTS = [bl.Shift(100, [0.1, 0.3, 0.2, 0.9])]

@@ -79,6 +79,7 @@ def test_seeds_and_replicates_differ_and_threads_and_copies_do_not(policy, monke
 
 
 @each({name: policy for name, policy in EVERY_POLICY.items() if has_probabilities(policy)})
+@pytest.mark.long
 def test_weights_survive_ten_million_rounds(policy):
     env = bl.envs.MultiArmed([0.0, 1.0], noise=COIN)
     sim = bl.Simulation(env, {"it": policy}, horizon=10**7 + 1, record=[10**5])

@@ -161,6 +161,7 @@ def test_the_worst_attack_on_linucb_ruins_it_and_what_if_takes_it_away(corruptio
     assert what_if(corruption)["LinUCB"] < regrets["LinUCB"] / 5
 
 
+@pytest.mark.long
 def test_the_worst_attack_on_ftrl_lc_costs_it_a_small_share_of_the_budget(corruption):
     regret = find_the_worst(corruption, "FTRL-LC")["FTRL-LC"]
     assert what_if(corruption)["FTRL-LC"] < regret < 1000 / 4

@@ -20,7 +20,7 @@ from banditlab.policies import (
     RobustLinEXP3,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*its theorem needs η")
+pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore:.*its theorem needs η")]
 T = 100_000
 # Each policy, with its replicates on the stochastic instances and where runs vary widely.
 POLICIES = {
