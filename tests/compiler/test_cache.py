@@ -25,6 +25,9 @@ class Sample(NamedTuple):
 def answer(first, second):
     return ANSWER + first.offset
 
+def later():
+    import banditlab.late
+
 def main():
     arena = Arena(Layout([Sample(0), Sample(0)]))
     print(entry(answer, *arena.layout.types, "the sample").call(arena.address(), 0))
@@ -38,6 +41,7 @@ def package(tmp_path):
         shutil.copytree(Path(banditlab.__file__).parent / folder, root / folder)
     shutil.copy(Path(banditlab.__file__).with_name("_version.py"), root)
     (root / "__init__.py").touch()
+    (root / "late.py").touch()
     (root / "sample.py").write_text(SAMPLE)
     (root / "constant.py").write_text("ANSWER = 1")
     return root
@@ -67,8 +71,7 @@ def test_the_cache_is_shared_but_never_stale_and_survives_damage(package):
     (package / "constant.py").write_text("ANSWER = 2")
     assert outcome(start(package)) == (2, True)
 
-    with (package / "compiler" / "passes.py").open("a") as late:  # imported inside a function
-        late.write("EDITED = True\n")
+    (package / "late.py").write_text("EDITED = True")  # imported inside a function
     assert outcome(start(package)) == (2, True)
 
     for file in (package.parent / "cache").rglob("*.kernel"):
