@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from banditlab.envs.events import Corrupt, Event
 from banditlab.figures import palette
+from banditlab.results.kinds import RegretKind
 from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation
+from banditlab.widgets.replicate_choice import ReplicateChoice, chosen_replicate
 
 POINTS = 240
 """Rounds drawn on a curve: about one for each pixel."""
@@ -30,6 +32,8 @@ class Frame:
     points: int = POINTS
     color_numbers: Mapping[str, int] | None = None
     """Each policy's place in the palette, where that is not its place among the policies."""
+    replicate_choice: ReplicateChoice = 0
+    regret_kind: RegretKind = "regret"
 
     @cached_property
     def result(self) -> Result:
@@ -39,6 +43,11 @@ class Frame:
     def what_if(self) -> Result | None:
         """The result without the chosen event, with its own `rounds`. Panels draw it dashed."""
         return None if self.what_if_sim is None else self.what_if_sim.result(points=self.points)
+
+    @cached_property
+    def replicate(self) -> int:
+        """The number of the one replicate that all panels show."""
+        return chosen_replicate(self.replicate_choice, self.result, self.labels, self.regret_kind)
 
     @property
     def labels(self) -> list[str]:

@@ -16,6 +16,7 @@ from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.frame import POINTS, POINTS_IN_MOTION, Frame
 from banditlab.widgets.playback import Playback, scenario_speed
+from banditlab.widgets.replicate_choice import WORST, ReplicateChoice, WorstFor
 from banditlab.widgets.runner import ActionRunner
 from banditlab.widgets.undo import UndoHistory
 from banditlab.widgets.what_if import WhatIf
@@ -38,6 +39,7 @@ class LabSession(ActionRunner):
         self.displayed_panels: list[str] = []
         self.regret_kind: RegretKind = "regret"
         """The one that the regret panel shows."""
+        self.replicate_choice: ReplicateChoice = 0
         self.what_if: WhatIf | None = None
         self.attacks: list[tuple[Event, ...]] = []
         """The events of each attack that a search has found."""
@@ -83,8 +85,15 @@ class LabSession(ActionRunner):
         self._review_caveats()
         playback.catch_up(goal)
 
+    def choose_replicate(self, choice: ReplicateChoice) -> None:
+        """Show this replicate in every panel. `Frame.replicate` is its number."""
+        self.replicate_choice = choice
+        self.call(self.redraw)
+
     def relabel(self, label: str, new_label: str) -> None:
         """Hand a policy's colour on to its new label, and keep it hidden if it is."""
+        if self.replicate_choice == WorstFor(label):
+            self.replicate_choice = WorstFor(new_label)
         self._former_colors[new_label] = self._former_colors[label]
         self.hidden |= {new_label} if label in self.hidden else set()
 
@@ -106,7 +115,10 @@ class LabSession(ActionRunner):
         self.hidden &= set(self.sim.policies)
         self._assign_colors()
         points = POINTS_IN_MOTION if self.playback.in_frame else POINTS
-        return Frame(self.sim, self.hidden, fork, points, self._colors)
+        choice = self.replicate_choice
+        if isinstance(choice, WorstFor) and choice.label not in self.sim.policies:
+            choice = self.replicate_choice = WORST
+        return Frame(self.sim, self.hidden, fork, points, self._colors, choice, self.regret_kind)
 
     def redraw(self) -> None:
         """Draw now, or in a moment if there has just been a burst of drawings."""

@@ -7,19 +7,26 @@ import ipywidgets as ipw
 from banditlab.figures.palette import COLORS
 from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
+from banditlab.widgets.controls.replicate_menu import ReplicateMenu
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.lab_widget import LabWidget
+from banditlab.widgets.replicate_choice import ALL
 from banditlab.widgets.text import number, span
 
 
 class Legend(LabWidget):
-    """Each policy's colour and regret ± standard error. A click hides the policy."""
+    """Each policy's colour and regret ± standard error, and the menu of the replicate shown.
+
+    A click hides the policy.
+    """
 
     def build(self) -> list[ipw.Widget]:
         self._entries: dict[str, ipw.HBox] = {}
         self._note = styled(ipw.HTML(), "bl-note", "bl-line")
-        self._row = row(self._note)
+        self.replicate = ReplicateMenu(self.session)
+        self.replicate.layout.width = "170px"
+        self._row = row(self._note, self.replicate)
         return [self._row]
 
     def draw(self, frame: Frame) -> None:
@@ -32,7 +39,10 @@ class Legend(LabWidget):
             score.value = span(_score(frame, label, self.session.regret_kind), "bl-quiet")
         note = NAMES[self.session.regret_kind] + (" ± s.e." if frame.sim.replicates > 1 else "")
         if self.session.what_if is not None:
-            note = f"dashed: without {self.session.what_if.name}"
+            note += f"; dashed: without {self.session.what_if.name}"
+        if frame.replicate_choice not in (frame.replicate, ALL):
+            note += f"; showing run {frame.replicate}"
+        self.replicate.refresh()
         self._note.value = span(note if frame.sim.t else "", "bl-quiet")
 
     def _list(self, frame: Frame) -> None:
@@ -40,7 +50,7 @@ class Legend(LabWidget):
         self._entries = {
             label: self._entry(label, frame.color(label)) for label in frame.sim.policies
         }
-        self._row.children = [*self._entries.values(), self._note]
+        self._row.children = [*self._entries.values(), self._note, self.replicate]
         for entry in old:
             close_tree(entry)
 

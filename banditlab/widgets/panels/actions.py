@@ -39,7 +39,7 @@ class ActionsPanel(ReplicatePanel):
     def draw(self, frame: Frame) -> None:
         chart, sim = self.chart, frame.sim
         decisions = {
-            label: sim.decision(label, replicate=self.replicate.value)
+            label: sim.decision(label, replicate=frame.replicate)
             for label in (frame.labels if can_preview(frame) else ())
         }
         first = next(iter(decisions.values()), None)

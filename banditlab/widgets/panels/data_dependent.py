@@ -6,7 +6,6 @@ import numpy as np
 
 from banditlab.results.result import Result
 from banditlab.widgets.chart import PANEL_HEIGHT, Chart
-from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.panels.annotations import KEY_HEIGHT, Caption, Captions, OptionalChart
 from banditlab.widgets.panels.panel import AXES
@@ -55,7 +54,6 @@ class DataDependentPanel(ReplicatePanel):
     def draw(self, frame: Frame) -> None:
         with_epochs = [k for k in frame.labels if {*_EPOCH_TRACES} <= {*frame.result.traces(k)}]
         self._epochs.set_visible(bool(with_epochs))
-        show(self.replicate, bool(with_epochs) and frame.sim.replicates > 1)
         self.chart.resize(
             _HEIGHT - bool(with_epochs) * _EPOCHS_HEIGHT, "" if with_epochs else "round"
         )
@@ -90,7 +88,7 @@ class DataDependentPanel(ReplicatePanel):
             chart.timeline(frame)
             for lane, label in enumerate(reversed(labels)):
                 color, heights = frame.color(label), (lane + 0.12, lane + 0.88)
-                found = epochs(frame.result, label, self.replicate.value)
+                found = epochs(frame.result, label, frame.replicate)
                 for parity, opacity in enumerate((0.5, 0.22)):
                     spans = [(max(e.start, 1), e.end) for e in found if e.number % 2 == parity]
                     starts, ends = np.reshape(spans, (-1, 2)).T

@@ -53,7 +53,7 @@ class DecisionPanel(ReplicatePanel):
             self._lay_out(shares=False, x_label="arm")
             self.key.write(WAITING if label else "Every policy is hidden.")
             return
-        decision = frame.sim.decision(label, replicate=self.replicate.value)
+        decision = frame.sim.decision(label, replicate=frame.replicate)
         arms, color = _arms_in_order(decision, frame.sim.env.losses), frame.color(label)
         x_label = "arm" if decision.pulls is not None else "actions, by their true mean"
         if len(arms) < len(decision.means):

@@ -90,7 +90,7 @@ class ParametersPanel(ReplicatePanel):
         return self._dragging
 
     def _draw_plane(self, frame: Frame, truth: Array) -> tuple[Array, Array]:
-        chart, pair, run = self.chart, self._pair(), self.replicate.value
+        chart, pair, run = self.chart, self._pair(), frame.replicate
         chart.x.label, chart.y.label = (coordinate("θ", i) for i in pair)
         truth = truth[:, pair]
         reach = 1.3 * np.abs(truth).max(initial=0)
@@ -139,7 +139,7 @@ class ParametersPanel(ReplicatePanel):
     def _draw_arms(self, frame: Frame, truth: Array) -> tuple[Array, Array]:
         chart, run, arms = (
             self.chart,
-            self.replicate.value,
+            frame.replicate,
             np.arange(self._points, dtype=np.float64),
         )
         chart.x.label = "" if frame.sim.env.kind == "actions" else "arm"
@@ -174,7 +174,7 @@ class ParametersPanel(ReplicatePanel):
         """The latest confidence set of each point: points × coordinates × coordinates."""
         if "ellipsoid" not in frame.result.traces(label):
             return None
-        latest = frame.result.trace(label, "ellipsoid")[self.replicate.value, -1]
+        latest = frame.result.trace(label, "ellipsoid")[frame.replicate, -1]
         if latest.size == self._points * self._dim**2:
             return np.reshape(latest, (self._points, self._dim, self._dim))
         if self._dim == 1 and latest.shape == (self._points, self._points):
@@ -185,7 +185,7 @@ class ParametersPanel(ReplicatePanel):
         if (ellipsoids := self._ellipsoids(frame, label)) is not None:
             return np.sqrt(ellipsoids[:, 0, 0])
         if "width" in frame.result.traces(label):
-            return np.ravel(frame.result.trace(label, "width")[self.replicate.value, -1])
+            return np.ravel(frame.result.trace(label, "width")[frame.replicate, -1])
         return None
 
     def _pair(self) -> list[int]:

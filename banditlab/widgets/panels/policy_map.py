@@ -70,7 +70,7 @@ class PolicyMapPanel(ReplicatePanel):
                     contexts, rewards = contexts[order], rewards[order]
                 self._shade_best(rewards, x, half)
                 for i, label in enumerate(frame.labels):
-                    table = sim.probabilities(label, contexts, replicate=self.replicate.value)
+                    table = sim.probabilities(label, contexts, replicate=frame.replicate)
                     tops, color = self._floors + LANE * table, frame.color(label)
                     if view.positions is None:
                         width = 0.56 / len(frame.labels)

@@ -1,26 +1,27 @@
 """The base of the panels that show a single replicate, chosen in a menu."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditlab.widgets.chart import Chart
+from banditlab.widgets.controls.replicate_menu import ReplicateMenu
 from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.panels.panel import Panel
 
 WAITING = "Press Step or Play."
-_MOST_LISTED = 100
 
 
 class ReplicatePanel(Panel):
-    replicate: Any
-
     def add_replicate_menu(self) -> None:
-        runs = {f"run {r}": r for r in range(min(self.sim.replicates, _MOST_LISTED))}
-        self.replicate = self.add_menu("The replicate that is drawn", runs, name="replicate")
-        show(self.replicate, len(runs) > 1)
+        self.replicate = ReplicateMenu(self.session)
+        self._heading.children += (self.replicate,)
+        if self not in self.session.widgets:  # a lab has the menu beside its legend
+            show(self.replicate, False)
+
+    def show(self, frame: Frame) -> None:
+        self.replicate.refresh()
+        super().show(frame)
 
 
 def can_preview(frame: Frame) -> bool:
