@@ -32,8 +32,8 @@ _PLAIN_WORDS = {
     r"Compiled code can't use np\.random.*": r"\g<0>",
     r"An array of [\w ]+ can't.* in place": r"\g<0>: make it of floats, or convert with .astype.",
     r"attribute '(\w+)' of type Turn\(": r"A turn has no \1. It has t, n_arms, actions, context, "
-    "q, propensity, uniform(), integer(n), normal(), normals(n), gamma(shape), beta(a, b), "
-    "argmax(values) and sample(probabilities).",
+    "available, n_missing, q, propensity, uniform(), integer(n), any_arm(), normal(), normals(n), "
+    "gamma(shape), beta(a, b), argmax(values) and sample(probabilities).",
     r"attribute '(\w+)' of type Scene\(": r"A scene has no \1. It has actions, context, number "
     "and random, with random.uniform(), random.integer(n), random.normal(), random.gamma(shape) "
     "and random.beta(a, b).",

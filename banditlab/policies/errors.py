@@ -114,7 +114,16 @@ class NanWatch:
         return None
 
 
-def _bad_arm(arm: Any, n_arms: int) -> str:
+def _bad_arm(arm: Any, turn: Turn) -> str:
+    n_arms = turn.n_arms
+    if isinstance(arm, numbers.Integral) and 0 <= int(arm) < n_arms and turn.n_missing:
+        return (
+            f"select returned arm {arm}, which is missing; the arms on offer are "
+            f"{shown(np.flatnonzero(turn.available).tolist())}. Read turn.available, or choose "
+            "with turn.argmax, turn.sample or turn.any_arm"
+        )
+    if isinstance(arm, numbers.Integral) and arm == NO_ARM and turn.n_missing:
+        return "select chose among NaNs, or by probabilities that are 0 for every arm on offer"
     if isinstance(arm, numbers.Integral) and arm == NO_ARM:
         return "select chose among NaNs or no values, or by probabilities that don't add up to 1"
     if isinstance(arm, numbers.Integral) and arm == NOT_AN_INTEGER:
@@ -150,7 +159,8 @@ def explain(
         methods = [m for m in [type(state).select] if hasattr(m, "__code__")]
 
     def is_wrong(value: Any) -> bool:
-        return not (isinstance(value, numbers.Integral) and 0 <= int(value) < turn.n_arms)
+        is_arm = isinstance(value, numbers.Integral) and 0 <= int(value) < turn.n_arms
+        return not (is_arm and turn.available[int(value)])
 
     def call(name: str) -> Any:
         given = {"turn": turn, "arm": arm, "reward": reward}
@@ -159,7 +169,7 @@ def explain(
     names = ["select", "propensity", "shifted"] if reward is None else ["update", "report"]
     if isinstance(error, BadArm):
         cause, suspects = (
-            _bad_arm(chosen, turn.n_arms),
+            _bad_arm(chosen, turn),
             [m for m in methods if "select" in m.__name__],
         )
         where = locate(call("select"), suspects, is_wrong) if suspects else None

@@ -38,6 +38,9 @@ class PolicyDescription(Protocol):
     @property
     def divides_by_propensity(self) -> bool: ...
 
+    @property
+    def takes_missing_arms(self) -> bool: ...
+
     def start(self, problem: Problem) -> Any: ...
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]: ...
@@ -47,7 +50,7 @@ class PolicyState(Protocol):
     """What every policy's state must define."""
 
     def select(self, turn: Turn) -> int:
-        """The arm to play, from 0 to `turn.n_arms` − 1."""
+        """The arm to play, from 0 to `turn.n_arms` − 1, and among `turn.available`."""
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
         """Learn the reward of the arm that was played in this turn."""

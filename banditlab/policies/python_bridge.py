@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.compiler.arena import PythonObject, shared
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import kernel
@@ -62,7 +62,8 @@ def call_python(
     arrays = (turn.actions.ctypes.data, turn.context.ctypes.data, numbers.ctypes.data)
     rest = (reply.ctypes.data, turn.random.key, state.player, method, arm)
     reals = (reward, turn.q, turn.propensity)
-    call_c(state.callback, (state.shows_basis, stage, *shapes, *arrays, *rest, *reals))
+    offer = (turn.n_missing, turn.available.ctypes.data, turn.available.strides[0])
+    call_c(state.callback, (state.shows_basis, stage, *shapes, *arrays, *rest, *reals, *offer))
     if reply[1] < 0:
         raise PythonRaised
     turn.random.drawn.value = reply[1]
@@ -72,11 +73,13 @@ def call_python(
 def _receive(answer: Callable[[Call], int], shows_basis: int, stage: int, *message: Any) -> int:
     try:
         t, n_arms, rows, columns, dim, n_numbers, actions_at, context_at, numbers_at = message[:9]
-        reply_at, key, handle, method, arm, reward, q, propensity = message[9:]
+        reply_at, key, handle, method, arm, reward, q, propensity, n_missing, *where = message[9:]
         reply = _numbers_at(reply_at, 2, ctypes.c_int64)
         actions = _actions(actions_at, rows, columns, shows_basis)
         random = Random(np.uint64(key), Counter(~int(reply[1])))
-        turn = Turn(t, n_arms, actions, _numbers_at(context_at, dim).copy(), q, random, propensity)
+        context = _numbers_at(context_at, dim).copy()
+        available = _available(n_arms, *where) if n_missing else _all_arms(n_arms)
+        turn = Turn(t, n_arms, actions, context, q, random, propensity, available, n_missing)
         numbers = _numbers_at(numbers_at, n_numbers)
         call = Call(PythonObject.at(handle), method, stage, turn, arm, reward, numbers)
         with np.errstate(over="ignore"):  # the random numbers wrap around on purpose
@@ -87,8 +90,9 @@ def _receive(answer: Callable[[Call], int], shows_basis: int, stage: int, *messa
     return 0
 
 
-_ARGUMENTS = [ctypes.c_int64] * 12 + [ctypes.c_uint64] + [ctypes.c_int64] * 3
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *_ARGUMENTS, *[ctypes.c_double] * 3)
+_ARGUMENTS: list[Any] = [ctypes.c_int64] * 12 + [ctypes.c_uint64] + [ctypes.c_int64] * 3
+_ARGUMENTS += [ctypes.c_double] * 3 + [ctypes.c_int64] * 3
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, *_ARGUMENTS)
 
 
 @functools.cache  # which also keeps it alive
@@ -122,6 +126,18 @@ def _numbers_at(address: int, length: int, kind: Any = ctypes.c_double) -> Any:
 def _basis(n_arms: int) -> Array:
     """A K-armed bandit's actions, which at K² numbers are too many to copy every round."""
     return shared(np.eye(n_arms))
+
+
+@functools.lru_cache(maxsize=16)
+def _all_arms(n_arms: int) -> Booleans:
+    return shared(np.ones(n_arms, bool))
+
+
+def _available(n_arms: int, address: int, stride: int) -> Booleans:
+    """A copy of the truth values that compiled code holds at this address."""
+    lowest = address + min(stride, 0) * (n_arms - 1)
+    whole = _numbers_at(lowest, abs(stride) * (n_arms - 1) + 1, ctypes.c_bool)
+    return shared(whole[::stride].copy())
 
 
 def _actions(address: int, rows: int, columns: int, shows_basis: int) -> Array:

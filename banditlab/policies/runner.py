@@ -31,7 +31,7 @@ class RoundSource(Protocol):
 
 @kernel
 def checked_arm(turn: Turn, choice: int) -> int:
-    if not 0 <= choice < turn.n_arms:
+    if not (0 <= choice < turn.n_arms and turn.available[choice]):
         raise BadArm
     return choice
 

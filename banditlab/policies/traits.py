@@ -46,6 +46,9 @@ class Traits(Description):
     takes_feedback_probabilities = Trait(False, all)
     """Whether it allows for `turn.q`, and so can be the base of `BestOfBothWorlds`."""
 
+    takes_missing_arms = Trait(True, all)
+    """Whether it can play where some arms are not on offer, as `turn.available` tells."""
+
     # A wrapper's own code can make these two untrue, and the numbers would then be wrong. One that
     # doesn't may inherit them, as in `takes_late_feedback = Trait(False, all)`.
 

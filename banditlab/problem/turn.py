@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array
+from banditlab.base.arrays import Array, Booleans
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import kernel, kernel_by_type, state
+from banditlab.compiler.flags import all_true, as_flags
 from banditlab.compiler.state_types import as_vector, read_only
 from banditlab.kernels.lanes import sole_largest
 from banditlab.kernels.random import Key, Random, random_at, split
@@ -74,6 +75,8 @@ class Turn(NamedTuple):
     q: float  # the probability that this round's feedback reaches the policy
     random: Random
     propensity: float = math.nan  # in `update`, with `takes_late_feedback`: the played arm's chance
+    available: Booleans = all_true(0)  # whether each arm is on offer; at least one is
+    n_missing: int = 0  # how many are not
 
     def uniform(self) -> float:
         """Uniform on (0, 1)."""
@@ -82,6 +85,13 @@ class Turn(NamedTuple):
     def integer(self, n: int) -> int:
         """Uniform on 0, …, n − 1."""
         return self.random.integer(n)
+
+    def any_arm(self) -> int:
+        """Uniform on the arms that are on offer."""
+        arm = self.integer(self.n_arms - self.n_missing)
+        for a in range(self.n_arms if self.n_missing else 0):
+            arm += a <= arm and not self.available[a]
+        return arm
 
     def normal(self) -> float:
         return self.random.normal()
@@ -102,7 +112,12 @@ class Turn(NamedTuple):
         return _betas(self.random, a, b)
 
     def argmax(self, values: Array) -> int:
-        """The index of the largest value, with ties broken at random."""
+        """The index of the largest value, with ties broken at random.
+
+        With one value for each arm, only the arms on offer count.
+        """
+        if self.n_missing and len(values) == self.n_arms:
+            return _argmax_on_offer(self, values)
         position = sole_largest(values)
         if position >= 0:
             return position
@@ -125,7 +140,12 @@ class Turn(NamedTuple):
         return position
 
     def sample(self, probabilities: Array) -> int:
-        """An index drawn with these probabilities."""
+        """An index drawn with these probabilities.
+
+        With one for each arm, it is drawn among the arms on offer, in proportion to theirs.
+        """
+        if self.n_missing and len(probabilities) == self.n_arms:
+            return _sample_on_offer(self, probabilities)
         left, last = self.uniform(), NO_ARM
         for k in range(len(probabilities)):
             left -= probabilities[k]
@@ -137,32 +157,83 @@ class Turn(NamedTuple):
 
     def at(self, t: int) -> "Turn":
         """The same round on another clock, for a policy that was restarted."""
-        return _changed(self, t, self.n_arms, self.actions, self.q, self.propensity)
+        return _changed(self, t, self.actions, self.q, self.propensity)
 
     def given(self, q: float) -> "Turn":
         """The same round, whose feedback arrives with probability q."""
-        return _changed(self, self.t, self.n_arms, self.actions, q, self.propensity)
+        return _changed(self, self.t, self.actions, q, self.propensity)
 
     def chosen_with(self, propensity: float) -> "Turn":
         """The same round, whose arm was chosen with this probability."""
-        return _changed(self, self.t, self.n_arms, self.actions, self.q, propensity)
+        return _changed(self, self.t, self.actions, self.q, propensity)
 
     def offering(self, actions: Array) -> "Turn":
-        """The same round with other actions."""
-        return _changed(self, self.t, len(actions), actions, self.q, self.propensity)
+        """The same round with other actions. If their number differs, all are on offer."""
+        n = len(actions)
+        turn = self if self.n_missing and n == self.n_arms else _with_arms(self, all_true(n), 0)
+        return _changed(turn, self.t, actions, self.q, self.propensity)
 
+    def among(self, available: Booleans) -> "Turn":
+        """The same round, in which these arms are on offer."""
+        n_missing = 0
+        for a in range(len(available)):
+            n_missing += not available[a]
+        if len(available) != self.n_arms or n_missing == self.n_arms:
+            raise ValueError("available must have an entry for each arm, and offer at least one")
+        return _with_arms(self, as_flags(available), n_missing)
 
-# Compiled code builds a `Turn` only in these two. `python_bridge.py` makes plain Python's copy.
+    def with_all_arms(self) -> "Turn":
+        """The same round with no arm missing: for `argmax` or `sample` among other things."""
+        return _with_arms(self, all_true(self.n_arms), 0)
 
 
 @kernel
-def _changed(turn: Turn, t: int, n_arms: int, actions: Array, q: float, propensity: float) -> Turn:
-    return Turn(t, n_arms, actions, turn.context, q, turn.random, propensity)
+def _argmax_on_offer(turn: Turn, values: Array) -> int:
+    top, ties, arm = -math.inf, 0, NO_ARM
+    for a in range(len(values)):
+        if turn.available[a] and not values[a] < top:
+            if math.isnan(values[a]):
+                return NO_ARM
+            top, ties, arm = float(values[a]), ties + 1 if values[a] == top else 1, a
+    if ties > 1:
+        skipped, arm = turn.integer(ties), -1
+        while skipped >= 0:
+            arm += 1
+            skipped -= turn.available[arm] and float(values[arm]) == top
+    return arm
+
+
+@kernel
+def _sample_on_offer(turn: Turn, probabilities: Array) -> int:
+    total = 0.0
+    for a in range(len(probabilities)):
+        total += probabilities[a] if turn.available[a] else 0.0
+    left, last = total * turn.uniform(), NO_ARM
+    for a in range(len(probabilities) if 0 < total < math.inf else 0):
+        if turn.available[a] and probabilities[a] > 0 and left >= 0:
+            left, last = left - probabilities[a], a
+    return last
+
+
+# Compiled code builds a `Turn` only in these three. `python_bridge.py` makes plain Python's copy.
+
+
+@kernel
+def _changed(turn: Turn, t: int, actions: Array, q: float, propensity: float) -> Turn:
+    _, n_arms, _, context, _, random, _, available, n_missing = turn
+    return Turn(t, n_arms, actions, context, q, random, propensity, available, n_missing)
+
+
+@kernel
+def _with_arms(turn: Turn, available: Booleans, n_missing: int) -> Turn:
+    t, _, actions, context, q, random, propensity, _, _ = turn
+    return Turn(t, len(available), actions, context, q, random, propensity, available, n_missing)
 
 
 @kernel
 def new_turn(t: int, n_arms: int, actions: Array, context: Array, random: Random) -> Turn:
-    return Turn(t, n_arms, read_only(actions), read_only(context), 1.0, random, math.nan)
+    every = all_true(n_arms)
+    return Turn(t, n_arms, read_only(actions), read_only(context), 1.0, random, math.nan, every, 0)
 
 
 @kernel

@@ -25,6 +25,7 @@ class KnownLawPolicy(BoundedPolicy):
     """A contextual policy that knows the law of the contexts."""
 
     sees = "contexts"
+    takes_missing_arms = False
 
     def law(self, problem: Problem) -> ContextLaw:
         law = problem.contexts

@@ -1,7 +1,7 @@
 """SquareCB: Foster and Rakhlin, "Beyond UCB: Optimal and Efficient Contextual Bandits with
 Regression Oracles"†, with ridge regression as the oracle.
 
-With r̂_a the predicted rewards, and b the arm with the largest:
+With r̂_a the predicted rewards of the K arms on offer, and b the arm with the largest:
 
     p_a = 1/(K + γ_n (r̂_b − r̂_a))  for a ≠ b,   p_b = 1 − Σ p_a
 
@@ -82,19 +82,21 @@ class SquareCBState(NamedTuple):
     probability: Array  # in the latest round
 
     def probabilities(self, turn: Turn) -> Array:
-        r, p, K = self.oracle.score(turn), self.probability, len(self.probability)
+        r, p, K = self.oracle.score(turn), self.probability, turn.n_arms - turn.n_missing
         gamma_n = self.gamma * float(self.n.value) ** self.rho
         best, ties, rest = -inf, 0, 1.0
-        for a in range(K):
-            best = max(best, r[a])
-        for a in range(K):
-            if r[a] == best:
+        for a in range(len(p)):
+            best = max(best, r[a]) if turn.available[a] else best
+        for a in range(len(p)):
+            if not turn.available[a]:
+                p[a] = 0.0
+            elif r[a] == best:
                 ties += 1
             else:
                 p[a] = 1 / (K + gamma_n * (best - r[a]))
                 rest -= p[a]
-        for a in range(K):
-            if r[a] == best:  # each of several leaders is as likely to be b
+        for a in range(len(p)):
+            if r[a] == best and turn.available[a]:  # each of several leaders is as likely to be b
                 p[a] = rest / ties
         return p
 

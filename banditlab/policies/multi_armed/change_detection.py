@@ -101,7 +101,8 @@ class RestartedArms(NamedTuple):
     def forced(self, turn: Turn, alpha: float) -> int:
         """Each arm in turn, in the first K of every ⌊K/α⌋ rounds; otherwise `NOT_FORCED`.
 
-        Which arm goes first is drawn once, so that none is favoured for its number.
+        Which arm goes first is drawn once, so that none is favoured for its number. An arm that
+        is missing loses its turn.
         """
         if alpha == 0:
             return NOT_FORCED
@@ -111,7 +112,8 @@ class RestartedArms(NamedTuple):
             return NOT_FORCED
         if self.first_forced.value == _NOT_DRAWN:
             self.first_forced.value = turn.integer(K)
-        return (self.first_forced.value + j) % K
+        arm = (self.first_forced.value + j) % K
+        return arm if turn.available[arm] else NOT_FORCED
 
     def hear(self, t: int, arm: int, reward: float) -> bool:
         """Take round t's feedback into the index. True if the test is to read it now."""

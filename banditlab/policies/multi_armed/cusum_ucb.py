@@ -65,7 +65,7 @@ class CUSUMUCBState(NamedTuple):
     def select(self, turn: Turn) -> int:
         self.arms.now.value = turn.t
         if turn.uniform() < self.alpha:
-            return turn.integer(len(self.p))
+            return turn.any_arm()
         return self.arms.optimistic(turn)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
@@ -88,7 +88,7 @@ class CUSUMUCBState(NamedTuple):
             arms.restart(arm, False)
 
     def probabilities(self, turn: Turn) -> Array:
-        mix_with_uniform(self.arms.score(turn.t), self.alpha, self.p)
+        mix_with_uniform(turn, self.arms.score(turn.t), self.alpha, self.p)
         return self.p
 
     def propensity(self, turn: Turn, arm: int) -> float:

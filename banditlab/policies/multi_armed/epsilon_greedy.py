@@ -53,15 +53,15 @@ class EpsilonGreedy(Policy):
 
 
 @kernel
-def mix_with_uniform(index: Array, epsilon: float, out: Array) -> None:
+def mix_with_uniform(turn: Turn, index: Array, epsilon: float, out: Array) -> None:
     """out = the chances of playing at random with probability ε, and else the largest index."""
-    K, best, ties = len(out), -inf, 0
-    for a in range(K):
-        best = max(best, index[a])
-    for a in range(K):
-        ties += index[a] == best
-    for a in range(K):
-        out[a] = epsilon / K + (1 - epsilon) * (index[a] == best) / ties
+    K, on_offer, best, ties = len(out) - turn.n_missing, turn.available, -inf, 0
+    for a in range(len(out)):
+        best = max(best, index[a]) if on_offer[a] else best
+    for a in range(len(out)):
+        ties += on_offer[a] and index[a] == best
+    for a in range(len(out)):
+        out[a] = epsilon / K + (1 - epsilon) * (index[a] == best) / ties if on_offer[a] else 0.0
 
 
 @state(publishes=["mean", "width"])
@@ -81,7 +81,7 @@ class EpsilonGreedyState(NamedTuple):
 
     def select(self, turn: Turn) -> int:
         if turn.uniform() < self.epsilon_at(turn.t):
-            return turn.integer(len(self.mean))
+            return turn.any_arm()
         return turn.argmax(self.upper)
 
     def update(self, turn: Turn, arm: int, reward: float) -> None:
@@ -91,7 +91,7 @@ class EpsilonGreedyState(NamedTuple):
         self.width[arm], self.upper[arm] = 0.0, self.mean[arm]
 
     def probabilities(self, turn: Turn) -> Array:
-        mix_with_uniform(self.upper, self.epsilon_at(turn.t), self.p)
+        mix_with_uniform(turn, self.upper, self.epsilon_at(turn.t), self.p)
         return self.p
 
     def propensity(self, turn: Turn, arm: int) -> float:

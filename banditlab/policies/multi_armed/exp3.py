@@ -34,6 +34,7 @@ class EXP3(UnitPolicy):
     horizon: Count | None = None
 
     takes_late_feedback = True
+    takes_missing_arms = False
     divides_by_propensity = True
 
     def start(self, problem: Problem) -> "EXP3State":

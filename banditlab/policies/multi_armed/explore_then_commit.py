@@ -29,6 +29,7 @@ class ExploreThenCommit(Policy):
     horizon: Count | None = None
 
     takes_late_feedback = True
+    takes_missing_arms = False
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
         if extent.noise_scale != math.inf:

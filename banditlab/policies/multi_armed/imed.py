@@ -7,6 +7,7 @@ After playing each arm once, play the arm with the least
 
 with rewards mapped onto [0, 1]. In place of kl the paper has D_inf, a divergence of the arm's whole
 empirical law. The two are equal for Bernoulli rewards; for others kl is smaller, and explores more.
+Where arms are missing, μ̂* is the largest among those on offer.
 """
 
 from math import inf, log
@@ -44,7 +45,7 @@ class IMEDState(NamedTuple):
     def select(self, turn: Turn) -> int:
         best = 0.0
         for a in range(len(self.N)):
-            best = max(best, self.mu[a])
+            best = max(best, self.mu[a]) if turn.available[a] else best
         for a in range(len(self.N)):
             N = self.N[a]
             self.minus_I[a] = -(N * kl(self.mu[a], best) + self.log_N[a]) if N else inf

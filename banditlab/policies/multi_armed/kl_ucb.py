@@ -89,7 +89,8 @@ class KLIndices(NamedTuple):
         for a in range(len(pulls)):
             self.contenders[a] = inf if a == leader else self.ceiling(a, pulls[a], totals[a], level)
             rival = rival if a == leader or rival > self.contenders[a] else self.contenders[a]
-        if pulls[leader] and _surely_within(totals[leader], pulls[leader], rival, level):
+        N = pulls[leader]
+        if N and turn.available[leader] and _surely_within(totals[leader], N, rival, level):
             return leader
         self.contenders[leader] = self.compute(leader, pulls[leader], totals[leader], level)
         arm = self.compare(turn, pulls, totals, level)
@@ -100,7 +101,10 @@ class KLIndices(NamedTuple):
         """`contenders` holds a ceiling on each index, and the last value of each is a floor."""
         ceilings, last, top, within_reach = self.contenders, self.last, 0, 0
         for a in range(len(pulls)):
-            top = a if last[a, _INDEX] > last[top, _INDEX] else top
+            if not turn.available[a]:
+                ceilings[a] = -inf
+            elif last[a, _INDEX] > last[top, _INDEX] or not turn.available[top]:
+                top = a
         floor = last[top, _INDEX] - self.margin
         for a in range(len(pulls)):
             within_reach += ceilings[a] >= floor

@@ -27,6 +27,7 @@ class TsallisINF(UnitPolicy):
 
     reduced_variance: bool = False
 
+    takes_missing_arms = False
     divides_by_propensity = True
 
     @property

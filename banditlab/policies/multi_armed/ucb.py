@@ -79,7 +79,7 @@ class UCBState(NamedTuple):
 
     def select(self, turn: Turn) -> int:
         t, lead = turn.t, self.lead
-        if lead.holds(t, self.mean, self.spread):
+        if lead.holds(t, self.mean, self.spread) and turn.available[lead.arm.value]:
             return lead.arm.value
         self.score(t)
         arm = turn.argmax(self.upper)

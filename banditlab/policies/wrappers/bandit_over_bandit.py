@@ -142,7 +142,7 @@ class BanditOverBanditState(NamedTuple):
         if turn.t > self.block_end.value:
             if self.block_end.value:
                 self.reweigh()
-            self.playing.value = turn.sample(self.chances)
+            self.playing.value = turn.with_all_arms().sample(self.chances)
             self.candidates[self.playing.value].start_afresh(turn.at(turn.t - 1))
             self.block_end.value, self.Y.value = turn.t - 1 + self.H, 0.0
         return self.candidates[self.playing.value].select(turn)

@@ -54,6 +54,7 @@ class BestOfBothWorlds(BoundedPolicy):
     horizon: Count | None = None
 
     takes_feedback_probabilities = False  # its base gets its own, not the turn's
+    takes_missing_arms = False
 
     @property
     def name(self) -> str:

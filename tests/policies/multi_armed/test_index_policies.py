@@ -7,7 +7,7 @@ from scipy.special import rel_entr
 
 import banditlab as bl
 from banditlab.policies.multi_armed.kl_ucb import kl_upper
-from banditlab.problem.turn import Turn
+from banditlab.problem.turn import new_turn
 from tests.support import assert_best, play
 
 P = bl.policies
@@ -129,7 +129,7 @@ def test_ucb_skips_no_comparison_that_would_have_gone_otherwise(alpha, noise):
 
 def test_ucb_compares_again_when_it_is_taught_about_another_arm():
     ucb = P.UCB().start(bl.envs.MultiArmed([0, 0]).problem())
-    turn = Turn(1000, 2, np.eye(2), np.ones(1), 1.0, None)
+    turn = new_turn(1000, 2, np.eye(2), np.ones(1), None)
     for arm, reward in ((0, 5.0), (1, 0.0)):
         ucb.update(turn, arm, reward)
     assert [ucb.select(turn) for _ in range(3)] == [0, 0, 0]

@@ -7,7 +7,7 @@ from banditlab.compiler.cells import Counter
 from banditlab.kernels.random import Random
 from banditlab.policies.multi_armed.kl_ucb import kl_upper, new_kl_indices
 from banditlab.policies.multi_armed.unit import Unit
-from banditlab.problem.turn import Turn
+from banditlab.problem.turn import new_turn
 
 MEANS = {"spread": [0.1, 0.5, 0.6], "tied": [0.5] * 4, "ends": [0, 0, 0.99, 1, 1], "one": [0.3]}
 
@@ -20,7 +20,9 @@ def test_it_chooses_as_the_full_comparison_does(means, unit):
     for t in range(1500):
         clock += 1
         level = np.log(clock)
-        ours, full = (Turn(t, K, None, None, 1.0, Random(np.uint64(t), Counter())) for _ in "ab")
+        ours, full = (
+            new_turn(t, K, *np.zeros((2, 0)), Random(np.uint64(t), Counter())) for _ in "ab"
+        )
         upper = [
             kl_upper(s / n, level / n) if n else np.inf for s, n in zip(totals, pulls, strict=True)
         ]
