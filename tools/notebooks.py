@@ -23,18 +23,13 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 # A tutorial's lab waits at round 0, where its still picture would be empty. So one more cell plays
-# each for a while, and its pictures take the place of those.
+# each for a while, which renews its picture.
 PLAY_LABS = """
 from banditlab import Lab
-from banditlab.widgets.still_picture import still_picture
 
-def played(lab):
+for lab in {value for value in Out.values() if isinstance(value, Lab)}:
     if not lab.sim.t:
         lab.step(lab.sim.horizon or round(200 * min(lab.speed, 100)))
-    return still_picture(lab)
-
-labs = {value for value in Out.values() if isinstance(value, Lab)}
-display({"application/json": {lab.model_id: played(lab) for lab in labs}}, raw=True)
 """
 
 
@@ -53,11 +48,7 @@ def execute(path: Path) -> nbformat.NotebookNode:
     )
     client.execute(cwd=path.parent, env={**os.environ, "BANDITLAB_QUIET": "1"})
     if has_labs:
-        pictures = notebook.cells.pop().outputs[-1].data["application/json"]
-        for cell in notebook.cells:
-            for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-                if picture := pictures.get(data.get(WIDGET_VIEW, {}).get("model_id")):
-                    data["image/png"] = picture
+        notebook.cells.pop()
     return notebook
 
 

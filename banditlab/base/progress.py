@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
 from banditlab.base.checks import flag
-from banditlab.base.notice import is_quiet
+from banditlab.base.notice import CellLine, in_notebook, is_quiet
 
 T = TypeVar("T")
 SECONDS_BETWEEN_LOOKS = 0.1  # at a wish to stop, and at the bar
@@ -24,6 +24,7 @@ class ProgressBar:
         self._shows = flag("progress", progress) and not is_quiet()
         self._due = time.monotonic() + often_short * _SECONDS_BEFORE_BAR
         self._bar: Any = None
+        self._line = CellLine()
 
     def __enter__(self) -> Self:
         self.add(0)
@@ -34,18 +35,21 @@ class ProgressBar:
         if self._bar is not None:
             self._bar.update(count)
         elif self._shows and time.monotonic() >= self._due:
-            from tqdm.auto import tqdm
+            from tqdm import tqdm
 
             style: dict[str, Any] = {
                 "unit_scale": self._total > 9999,
                 "leave": False,
                 "miniters": 0,
             }
+            if in_notebook():  # each bar has its own line, so none is placed under another
+                style |= {"file": self._line, "position": 0, "ncols": 80}
             self._bar = tqdm(total=self._total, initial=self._done, unit=f" {self._unit}", **style)
 
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
+            self._line.close()
 
 
 class Interrupted(KeyboardInterrupt):

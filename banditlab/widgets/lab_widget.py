@@ -8,6 +8,7 @@ import ipywidgets as ipw
 
 from banditlab.experiments.scenario import Scenario
 from banditlab.simulation.simulation import Simulation
+from banditlab.widgets.cell_output import CellOutput, is_served
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.notices import explain
@@ -31,6 +32,7 @@ class LabWidget(ipw.VBox):  # type: ignore[misc]
         self._drawing_thread: int | None = None
         self.on_display = True
         """False once the output that showed this widget is gone, as when its cell is run again."""
+        self.cell_output = CellOutput(self)
         super().__init__(_dom_classes=["bl-part"])
         if isinstance(sim, LabSession):
             self.children = self.build()
@@ -39,6 +41,8 @@ class LabWidget(ipw.VBox):  # type: ignore[misc]
         notices = [] if isinstance(sim, LabWidget) else [self.session.notices.widget]
         self.children = [style_sheet(), *self.build(), *notices, self.session.playback.probe.widget]
         self.add_class("bl-root")
+        if is_served():
+            self.add_class("bl-served")
         self._view_count = 0  # a number here asks the browser to count the views
         self.observe(self._count_views, "_view_count")
         self.show(self.session.frame())
@@ -89,6 +93,9 @@ class LabWidget(ipw.VBox):  # type: ignore[misc]
                 close_tree(widget)
         if self in self.session.widgets:
             self.session.remove(self)
+
+    def _ipython_display_(self) -> None:
+        self.cell_output.display()
 
     def _count_views(self, change: Any) -> None:
         self.on_display = change.new > 0

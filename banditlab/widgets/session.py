@@ -1,6 +1,7 @@
 """What the widgets of one lab share: the simulation, its playback, and when to draw."""
 
 import asyncio
+import atexit
 import itertools
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import traitlets
+from IPython.core.getipython import get_ipython
 
 from banditlab.envs.events import Corrupt, Event
 from banditlab.experiments.scenario import Scenario
@@ -54,6 +56,10 @@ class LabSession(ActionRunner):
         self._next_drawing = 0.0
         self._late_drawing: asyncio.TimerHandle | None = None
         self._unsubscribe = self.sim.subscribe(lambda: self.call(self.redraw))
+        self._shell = get_ipython() if self.loop else None
+        if self._shell:
+            self._shell.events.register("post_run_cell", self._after_cell)
+            atexit.register(self._say_stopped)
 
     def fail(self, error: Exception) -> None:
         self.playback.pause()
@@ -126,6 +132,9 @@ class LabSession(ActionRunner):
             return
         self.furthest = max(self.furthest, self.sim.t)
         self.round = self.sim.t
+        for widget in self.widgets:
+            if widget.on_display:
+                widget.cell_output.outdate(self.loop, playing=self.playback.playing)
         wait = self._next_drawing - time.monotonic()
         if self.loop is None or wait <= 0 or self.playback.in_frame:
             self._draw()
@@ -140,6 +149,23 @@ class LabSession(ActionRunner):
             self.playback.close()
             self.what_if = None
             close_tree(self.notices.widget)
+            if self._shell:
+                self._shell.events.unregister("post_run_cell", self._after_cell)
+                atexit.unregister(self._say_stopped)
+
+    def _after_cell(self, _: object) -> None:
+        self.call(self._catch_up_with_cell)
+
+    def _catch_up_with_cell(self) -> None:
+        """Now, since a notebook that is run as a whole may end before any timer fires."""
+        for widget in self.widgets:
+            if widget.on_display and not self.playback.playing:
+                widget.cell_output.renew()
+
+    def _say_stopped(self) -> None:
+        """ipywidgets sets this class when a kernel restarts, but not when it is shut down."""
+        for widget in self.widgets:
+            widget.add_class("jupyter-widgets-disconnected")
 
     def _draw(self) -> None:
         if self._late_drawing is not None:

@@ -7,6 +7,10 @@ from banditlab.figures.palette import COLORS, NEUTRAL
 INK = "var(--jp-content-font-color1)"
 GREY = NEUTRAL
 
+# A kernel that is killed can't say so, but the notebook's toolbar then shows that it has none.
+_STOPPED = """.bl-root:is(.jupyter-widgets-disconnected, .jp-NotebookPanel-toolbar:has(
+  .jp-Notebook-ExecutionIndicator[data-status="disconnected"]) ~ * *)"""
+
 _CSS = """
 .bl-part { overflow: visible; --jp-widgets-inline-height: 26px;
   --jp-widgets-dropdown-arrow: url("data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' \
@@ -35,14 +39,15 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 .bl-lab > .bl-notices:has(.bl-error) { position: absolute; top: 108px; left: 4%; width: 92%;
   z-index: 2; background: var(--jp-layout-color1); box-shadow: var(--jp-elevation-z4); }
 
-.bl-root.jupyter-widgets-disconnected::before { display: block; position: static; flex: 0 0 100%;
-  content: "The kernel has stopped. Run this cell again to go on."; box-sizing: border-box;
+.bl-root { --bl-remedy: "To go on, run the cells above and then this one."; }
+.bl-root.bl-served { --bl-remedy: "Reload the page once the server is running."; }
+STOPPED::before { display: block; position: static; flex: 0 0 100%;
+  content: "The kernel has stopped. " var(--bl-remedy); box-sizing: border-box;
   width: auto; height: auto; padding: 4px 8px; font: 600 13px var(--jp-ui-font-family);
   color: var(--jp-ui-font-color1); background: none; box-shadow: none; transform: none;
   border: none; border-left: 3px solid var(--jp-warn-color1); }
 .bl-root .jupyter-widgets-disconnected:not(.bl-key)::before { content: none; }
-.bl-root.jupyter-widgets-disconnected :is(button, input, select, .noUi-target) {
-  opacity: 0.35; pointer-events: none; }
+STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events: none; }
 .bl-notice { display: block; line-height: 1.4; padding: 4px 8px; margin: 2px 0;
   white-space: pre-wrap; overflow-wrap: anywhere; max-height: 12em; overflow-y: auto;
   color: var(--jp-ui-font-color1); background: var(--jp-layout-color1);
@@ -129,4 +134,5 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 
 
 def style_sheet() -> ipw.HTML:
-    return ipw.HTML(f"<style>{_CSS}</style>", layout={"display": "none"})
+    rules = _CSS.replace("STOPPED", _STOPPED)
+    return ipw.HTML(f"<style>{rules}</style>", layout={"display": "none"})

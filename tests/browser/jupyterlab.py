@@ -87,13 +87,17 @@ def serve(folder):
             server.kill()
 
 
+def _empty_notebook():
+    empty = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell() for _ in range(2)])
+    empty.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    return empty
+
+
 @contextmanager
 def open_notebook(folder, name="lab.ipynb", scale=1):
     """Start JupyterLab and Chromium at 1366 × 768, and yield an empty `Notebook`."""
     with serve(folder) as (url, token), sync_playwright() as playwright:
-        empty = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell() for _ in range(2)])
-        empty.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(empty, folder / "notebooks" / name)
+        nbformat.write(_empty_notebook(), folder / "notebooks" / name)
         browser = playwright.chromium.launch(executable_path=find_chromium())
         context = browser.new_context(
             viewport={"width": 1366, "height": 768}, device_scale_factor=scale
@@ -125,7 +129,20 @@ class Notebook:
     def open_beside(self, path):
         """Another notebook of the same server, in a tab and a workspace of its own."""
         server, _, token = re.split(r"/lab/tree/(.*)\?", self._url)
-        return Notebook(self._context, f"{server}/lab/workspaces/beside/tree/{path}?{token}")
+        space = secrets.token_hex(4)
+        return Notebook(self._context, f"{server}/lab/workspaces/{space}/tree/{path}?{token}")
+
+    def new_beside(self):
+        """An empty notebook, with a kernel of its own."""
+        path = f"{secrets.token_hex(4)}.ipynb"
+        self.page.evaluate(
+            """async ([path, content]) => {
+                const model = {type: "notebook", format: "json", content};
+                await jupyterapp.serviceManager.contents.save(path, model);
+            }""",
+            [path, _empty_notebook()],
+        )
+        return self.open_beside(path)
 
     def reload(self):
         self.page.evaluate(f"{PANEL}.context.save()")

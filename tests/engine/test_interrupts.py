@@ -68,12 +68,12 @@ def test_ctrl_c_stops_an_endless_run_and_keeps_what_was_played(threads):
 
 
 def test_long_work_shows_a_progress_bar(monkeypatch):
-    import tqdm.auto
+    import tqdm
 
     updates = []
     monkeypatch.setattr("banditlab.base.progress._SECONDS_BEFORE_BAR", 0)
     monkeypatch.setattr("banditlab.base.progress.is_quiet", lambda: False)
-    monkeypatch.setattr(tqdm.auto.tqdm, "update", lambda bar, n: updates.append(n))
+    monkeypatch.setattr(tqdm.tqdm, "update", lambda bar, n: updates.append(n))
     bl.run(ENV, bl.policies.UCB(), 500, progress=False)
     assert updates == []
     bl.run(ENV, bl.policies.UCB(), 500)

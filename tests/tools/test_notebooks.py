@@ -39,8 +39,8 @@ def test_a_lab_is_saved_as_a_picture_of_a_played_run(tmp_path):
     write(path, f"import banditlab as bl\nbl.Lab({sim}, panels=['regret'])")
     assert notebooks.main([str(path)]) == 0
     (cell,) = nbformat.read(path, as_version=4).cells
-    data = cell.outputs[0].data
-    assert set(data) == {"text/plain", "image/png"}
+    widget, note, data = (output.data for output in cell.outputs)
+    assert widget == {"text/plain": "<Lab of UCB>"} and "run the cells above" in note["text/html"]
     picture = Image.open(io.BytesIO(base64.b64decode(data["image/png"]))).convert("RGB")
     red, _, blue = np.array(picture, dtype=int)[:290].T  # above the legend
     assert (blue - red > 100).sum() > 200
