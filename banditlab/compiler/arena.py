@@ -76,9 +76,13 @@ class PythonObject:
         weakref.WeakValueDictionary()
     )
 
-    def __init__(self, value: Any, initial: Any = None, notes: Any = None) -> None:
+    def __init__(
+        self, value: Any, initial: Any = None, notes: Any = None, code: Any = None
+    ) -> None:
         self.value, self.initial = value, initial
         self.notes = notes  # a dict that the copies of one `initial` share
+        self.code = code  # in a run, the `KeptCode` that it plays
+        self.on_kept_code: Any = None  # `value`, once that has been given this code
         self._alive[id(self)] = self
 
     @classmethod
@@ -284,7 +288,7 @@ _NUMBERS: list[tuple[Any, Any]] = [
 
 def _copies_of(original: PythonObject, count: int) -> list[PythonObject]:
     first, notes = copy.deepcopy(original.value), dict[str, Any]()
-    return [PythonObject(copy.deepcopy(first), first, notes) for _ in range(count)]
+    return [PythonObject(copy.deepcopy(first), first, notes, original.code) for _ in range(count)]
 
 
 class Arena:

@@ -23,7 +23,7 @@ from banditlab.envs.events import Corrupt
 from banditlab.envs.linear import Linear
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.caveats import Caveats, caveats
-from banditlab.policies.own_draws import Starts
+from banditlab.policies.own_draws import Starts, keeping_code
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
 from banditlab.policies.round_order import counts_rounds
 from banditlab.policies.starting import first_states, seen_by
@@ -124,16 +124,28 @@ class Settings:
         """The policy's state at round 0 of the first replicate, which no run changes."""
         return self.policy_states(label)[0]
 
-    def policy_states(self, label: str, code_of: Any = ()) -> Starts:
+    @functools.cached_property
+    def _earlier(self) -> dict[str | int, Starts]:
+        """Starts whose code holds if they are made again: by label, or by an attacker's id."""
+        return {}
+
+    def policy_states(self, label: str) -> Starts:
         if label not in self._policy_states:
-            room = room_under(arrival_of(self.delay), self.horizon)
-            self._policy_states[label] = first_states(
-                self.policies[label],
-                with_room(self.problem, room),
-                *self._streams,
-                code_of=code_of,
-                one_scene=self.env.n_scenes == 1,
+            room, earlier = (
+                room_under(arrival_of(self.delay), self.horizon),
+                self._earlier.get(label),
             )
+
+            def start(policy: Policy) -> Starts:
+                return first_states(
+                    policy,
+                    with_room(self.problem, room),
+                    *self._streams,
+                    code_of=earlier[0] if earlier else (),
+                    one_scene=self.env.n_scenes == 1,
+                )
+
+            self._policy_states[label] = keeping_code(self.policies[label], start, earlier)
         return self._policy_states[label]
 
     @functools.cached_property
@@ -146,19 +158,28 @@ class Settings:
 
     def attack_layouts(self, event: Corrupt) -> Starts:
         if (key := _attack_key(event)) not in self._attacks:
-            layouts = first_attack_layouts(event, self.env, self.horizon, *self._streams)
-            self._attacks[key] = event, layouts
-        return self._attacks[key][1]
+
+            def start(event: Corrupt) -> Starts:
+                return first_attack_layouts(event, self.env, self.horizon, *self._streams)
+
+            earlier = self._earlier.get(id(event.attacker))
+            self._attacks[key] = event, keeping_code(event, start, earlier)
+        if (layouts := self._attacks[key][1]).code:
+            self._earlier.setdefault(id(event.attacker), layouts)
+        return layouts
 
     def forget_attack(self, event: Corrupt) -> None:
         """After a refusal, so that the event starts anew once its code has been mended."""
-        self._attacks.pop(_attack_key(event), None)
+        _, refused = self._attacks.pop(_attack_key(event), (event, None))
+        if refused and self._earlier.get(id(event.attacker)) is refused:
+            del self._earlier[id(event.attacker)]
 
     def varied(self, **changes: Any) -> "Settings":
         """With other options or policies. All that stays keeps the code that it has."""
         changed = dataclasses.replace(self, **changes)
-        same = [k for k, policy in changed.policies.items() if self.policies.get(k) is policy]
+        same = staying = [k for k, one in changed.policies.items() if self.policies.get(k) is one]
         attacks = self._attacks
+        earlier = {key: one for key, one in self._earlier.items() if isinstance(key, int)}
         if changes.keys() & {"seed", "replicates"}:  # what `start` drew is then drawn again
             same = [label for label in same if not self.policy_states(label).drawn]
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
@@ -171,16 +192,23 @@ class Settings:
             ruler=self.ruler,
             _policy_states={label: self.policy_states(label) for label in same},
             _attacks=attacks,
+            _earlier=earlier | {label: self.policy_states(label) for label in staying},
         )
-        for label in anew:
-            changed.policy_states(label, code_of=self.policy_state(label))
         return changed
 
-    def with_policy(self, label: str, policy: Policy | None) -> "Settings":
-        """With one policy added, replaced or dropped. That one takes its code as it now stands."""
+    def with_policy(
+        self, label: str, policy: Policy | None, *, code_of: str | None = None
+    ) -> "Settings":
+        """With one policy added, replaced or dropped.
+
+        It takes the code that the label `code_of` has, or else its code as it now stands.
+        """
         others = self.varied(policies={k: v for k, v in self.policies.items() if k != label})
         policies = {k: v for k, v in {**self.policies, label: policy}.items() if v is not None}
-        return others.varied(policies=labelled(policies))
+        changed = others.varied(policies=labelled(policies))
+        if code_of is not None:
+            changed._earlier[label] = self.policy_states(code_of)
+        return changed
 
     def relabelled(self, label: str, new_label: str) -> "Settings":
         """With one label changed. Every policy keeps its place and its code."""
@@ -189,7 +217,9 @@ class Settings:
             return {new_label if k == label else k: v for k, v in by_label.items()}
 
         changed = self.varied(policies=moved(self.policies))
-        vars(changed).update(_policy_states=moved(self._policy_states))
+        vars(changed).update(
+            _policy_states=moved({k: self.policy_states(k) for k in self.policies})
+        )
         return changed
 
     def __getstate__(self) -> dict[str, Any]:
@@ -204,7 +234,7 @@ class Settings:
 
 
 def _attack_key(event: Corrupt) -> Any:
-    """Equal built-in attackers start alike. A user's is taken as it stands at each new event."""
+    """Equal built-in attackers start alike. A user's starts anew at each event, on kept code."""
     return event.attacker if is_built_in(type(event.attacker)) else id(event)
 
 

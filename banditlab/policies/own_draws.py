@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from banditlab.compiler.arena import PythonObject
+from banditlab.compiler.arena import Layout, PythonObject, walk
 from banditlab.compiler.reach import Reach
 from banditlab.own_code.generators import OuterGenerators, Tag, bits_of, generators_in, reseed
+from banditlab.own_code.kept_code import KeptCode
 from banditlab.own_code.seeded import seeded
 from banditlab.problem.description import holds_users_code
 
@@ -14,6 +15,7 @@ class Starts(list[Any]):
     """First states: one for all replicates; or one each, if they are `drawn` at random."""
 
     drawn = False
+    code: KeptCode | None = None  # of the user's, to start from again
 
 
 def started(owner: Any, start: Callable[[], Any], tag: Tag, replicates: range) -> Starts:
@@ -28,6 +30,24 @@ def started(owner: Any, start: Callable[[], Any], tag: Tag, replicates: range) -
         starts.drawn |= drew
         if not starts.drawn:
             break
+    return starts
+
+
+def keeping_code(owner: Any, start: Callable[[Any], Starts], earlier: Starts | None) -> Starts:
+    """What `start(owner)` gives, on the code of `earlier`, or else on the code as it now stands.
+
+    Either way their plain Python keeps that code.
+    """
+    if not holds_users_code(owner):
+        return start(owner)
+    if code := earlier.code if earlier else None:
+        code.look_at_compiled_code()
+    code = code or KeptCode(owner)
+    starts = start(code.in_force(owner))
+    starts.code = code
+    for part in walk([first.states if isinstance(first, Layout) else first for first in starts]):
+        if isinstance(part, PythonObject):
+            part.code = code
     return starts
 
 

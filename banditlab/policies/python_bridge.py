@@ -70,6 +70,17 @@ def call_python(
     return reply[0]
 
 
+def _on_kept_code(holder: PythonObject) -> PythonObject:
+    """If a cell has changed the object's code, give it back that of its run."""
+    code = holder.code
+    if code and holder.on_kept_code is not holder.value and not code.is_current():
+        if "initial" not in holder.notes:
+            holder.notes["initial"] = code.in_force(holder.initial)
+        holder.initial = holder.notes["initial"]
+        holder.value = holder.on_kept_code = code.in_force(holder.value)
+    return holder
+
+
 def _receive(answer: Callable[[Call], int], shows_basis: int, stage: int, *message: Any) -> int:
     try:
         t, n_arms, rows, columns, dim, n_numbers, actions_at, context_at, numbers_at = message[:9]
@@ -81,7 +92,8 @@ def _receive(answer: Callable[[Call], int], shows_basis: int, stage: int, *messa
         available = _available(n_arms, *where) if n_missing else _all_arms(n_arms)
         turn = Turn(t, n_arms, actions, context, q, random, propensity, available, n_missing)
         numbers = _numbers_at(numbers_at, n_numbers)
-        call = Call(PythonObject.at(handle), method, stage, turn, arm, reward, numbers)
+        holder = _on_kept_code(PythonObject.at(handle))
+        call = Call(holder, method, stage, turn, arm, reward, numbers)
         with np.errstate(over="ignore"):  # the random numbers wrap around on purpose
             reply[0] = answer(call)
         reply[1] = random.drawn.value

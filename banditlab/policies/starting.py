@@ -69,6 +69,7 @@ def first_states(
         first = begin(policy, problem)
         if holds_users_code(policy):
             check_overlap(first)
+        if holds_users_code(policy) and not code_of:  # that code has been looked at, in its place
             check_methods(policy, first, HOOKS, _CALLED)
         return kept(first, code_of=code_of)
 
