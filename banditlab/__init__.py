@@ -12,7 +12,7 @@ from banditlab.compiler.errors import KernelError
 from banditlab.envs import adversaries, attackers, delays, noise
 from banditlab.envs.attacker import Attacker
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Drift, Follow, Shift
+from banditlab.envs.events import Corrupt, Drift, Follow, Shift, ShiftContexts
 from banditlab.experiments import scenarios
 from banditlab.experiments.attacks.robustness import robustness
 from banditlab.experiments.attacks.worst_attack import worst_attack
@@ -51,6 +51,7 @@ __all__ = [
     "Scalar",
     "Scenario",
     "Shift",
+    "ShiftContexts",
     "Simulation",
     "__version__",
     "adversaries",
@@ -78,7 +79,7 @@ __all__ = [
 ]
 
 # The descriptions that files and scripts may name.
-_names.register(Shift, Drift, Follow, Corrupt, Scenario)
+_names.register(Shift, ShiftContexts, Drift, Follow, Corrupt, Scenario)
 _names.register(envs=envs, noise=noise, contexts=contexts, adversaries=adversaries)
 _names.register(policies=policies, attackers=attackers, delays=delays)
 _names.register_on_first_use("data", lambda: importlib.import_module("banditlab.data"))

@@ -34,9 +34,9 @@ _PLAIN_WORDS = {
     r"attribute '(\w+)' of type Turn\(": r"A turn has no \1. It has t, n_arms, actions, context, "
     "available, n_missing, q, propensity, uniform(), integer(n), any_arm(), normal(), normals(n), "
     "gamma(shape), beta(a, b), argmax(values) and sample(probabilities).",
-    r"attribute '(\w+)' of type Scene\(": r"A scene has no \1. It has actions, context, number "
-    "and random, with random.uniform(), random.integer(n), random.normal(), random.gamma(shape) "
-    "and random.beta(a, b).",
+    r"attribute '(\w+)' of type Scene\(": r"A scene has no \1. It has actions, context, number, "
+    "t, available and random, with random.uniform(), random.integer(n), random.normal(), "
+    "random.gamma(shape) and random.beta(a, b).",
     r"attribute '(\w+)' of type Module\(<module '([\w.]+)'": r"Numba doesn't support \2.\1."
     "\n{plain}",
     r"unsupported NumPy function '([\w.]+)'": r"Numba doesn't support \1, or not in this way."

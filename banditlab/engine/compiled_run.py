@@ -22,16 +22,18 @@ from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline, records_p
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
 from banditlab.engine.reuse import EnvironmentTables, starts_alike
 from banditlab.engine.settings import Settings
+from banditlab.engine.shifted_contexts import ShiftedContexts
 from banditlab.engine.stages import PolicyStage
-from banditlab.engine.tape import new_environment_stage, run_stage
+from banditlab.engine.tape import NothingOnOffer, new_environment_stage, run_stage
 from banditlab.envs.checked import EnvironmentWatch, blame
 from banditlab.envs.events import Corrupt, Event, Shift, adaptive
 from banditlab.policies.errors import NanWatch, doubts, explain, users_methods
 from banditlab.policies.late_feedback import check_takes_late_feedback
+from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.published import publications
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM, Scene
+from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM
 
 _MOVING_WORDS = 1 << 17
 _BATCHES_A_THREAD = 32
@@ -56,6 +58,8 @@ class CompiledRun:
         env.problem()  # refuses an environment that lacks a part
         if settings.delay:
             _check_delay(settings)
+        if settings.variety.missing_arms:
+            check_takes_missing_arms(settings.policies)
         features = env.dim if env.kind == "actions" else 1
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}
@@ -69,9 +73,11 @@ class CompiledRun:
         self.visits = Visits(gaps.copy(), np.zeros(len(gaps)), shared(gaps), Counter(), Scalar())
 
         # Each stage, with the name under which it is compiled and blamed.
-        self._stages: list[tuple[str, Any]] = [
-            (type(env).__name__, new_environment_stage(env, self._thetas, self._tables.state))
-        ]
+        self._contexts = ShiftedContexts()
+        dealer = new_environment_stage(
+            env, self._thetas, self._tables.state, shifted=self._contexts.where
+        )
+        self._stages: list[tuple[str, Any]] = [(type(env).__name__, dealer)]
         self._stages += [("the engine", self.visits)] if env.n_scenes else []
         for label, pipeline in self.pipelines.items():
             self._stages += [(label, stage) for stage in pipeline.stages]
@@ -233,6 +239,7 @@ class CompiledRun:
         self._thetas[0, : len(segment.true)] = segment.true
         self._thetas[1, : len(segment.true)] = segment.dealt
         self._marks[: len(marks)] = marks
+        self._contexts.show(segment.contexts, self._tape_type)
         out = np.empty((len(marks), driver.replicates, len(driver.recorded)), np.int64)
         for cell, value in (
             (self.tape.first, t),
@@ -280,7 +287,12 @@ class CompiledRun:
             return error
         tape = self._per_thread.rebuild(self.tape, thread)
         name, stage = self._stages[tape.stage.value]
+        if isinstance(error, NothingOnOffer):
+            t = tape.start.value + tape.cursor.value // 2 + 1
+            return KernelError(f"{name} offers no arm in round {t}: draw must leave at least one")
         playing = isinstance(stage, PolicyStage)
+        if not playing:  # the user's `draw` may have failed halfway
+            tape.offers.forget()
         if playing and self.attack and self.attack.has_failed(name, tape.replicate.value):
             return self.attack.explain(error, name, tape)
         stage = self.arena.rebuild(stage, tape.replicate.value)
@@ -292,6 +304,6 @@ class CompiledRun:
             return explain(error, name, stage.policy, turn, int(tape.arms[i]), reward)
         message = f"{name} failed after round {turn.t - 1}: {error}"
         if methods := users_methods(stage):
-            scene = Scene(0, tape.actions(0), tape.context(0), turn.random)
+            scene = tape.scene_to_fill(0, turn.random)
             message += blame(stage.env, methods, scene, stage.thetas[0, 0], tape.means[0, 0])
         return KernelError(message)

@@ -11,7 +11,8 @@ from banditlab.base.arrays import Array
 from banditlab.compiler.decorators import is_built_in
 from banditlab.engine.followed import followed
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift
+from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, ShiftContexts
+from banditlab.problem.contexts import ContextLaw
 
 _LONGEST_ATTACK = 1 << 14  # rounds in a segment, as each takes memory for its cost
 
@@ -25,6 +26,14 @@ class Segment(NamedTuple):
     dealt: Array
     variation: Array  # B_t
     spent: Array  # has a row for each round while a budget is being spent
+    contexts: ContextLaw | None = None  # their law, unless it is the environment's own
+
+
+class Visit(NamedTuple):
+    """A parameter that a run reaches, and the law of the contexts if that has been shifted."""
+
+    theta: Array
+    contexts: ContextLaw | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +51,12 @@ class ParameterPath:
     last_true: Array | None = None  # in round t
     last_dealt: Array | None = None
     seed: int = 0  # for a sequence of the user's that draws random numbers
+    shifted: ShiftContexts | None = None  # the latest
+
+    @property
+    def contexts(self) -> ContextLaw | None:
+        """Their law, unless it is the environment's own."""
+        return self.shifted.contexts if self.shifted else None
 
     def after(self, env: Environment, events: Iterable[Event]) -> "ParameterPath":
         path = self
@@ -52,6 +67,8 @@ class ParameterPath:
     def after_event(self, env: Environment, event: Event) -> "ParameterPath":
         if isinstance(event, Shift):
             return dataclasses.replace(self, theta=env.parameter(event.theta), motion=None)
+        if isinstance(event, ShiftContexts):
+            return dataclasses.replace(self, shifted=event)
         if isinstance(event, Corrupt):
             attack = event if event.attacker is None and event.budget > 0 else None
             total = self.used_before + self.used
@@ -102,7 +119,9 @@ class ParameterPath:
             variation = np.cumsum(np.append(self.variation, steps))[1:]
         theta = true[-1].copy()
         theta.flags.writeable = False
-        return Segment(n, moving, true, dealt, variation, self.used_before + used), ParameterPath(
+        self._check_means(env, np.concatenate([true, dealt]) if self.shifted else true)
+        segment = Segment(n, moving, true, dealt, variation, self.used_before + used, self.contexts)
+        return segment, ParameterPath(
             theta=theta,
             t=self.t + n,
             motion=self.motion if self.t + n < self._motion_end() else None,
@@ -114,13 +133,26 @@ class ParameterPath:
             last_true=theta,
             last_dealt=dealt[-1].copy(),
             seed=self.seed,
+            shifted=self.shifted,
         )
+
+    def _check_means(self, env: Environment, thetas: Array) -> None:
+        """Parameters that suit the environment's own contexts may not suit the shifted ones."""
+        if self.shifted:
+            name = f"with the contexts from round {self.shifted.at:,} on, θ"
+            env.with_contexts(self.contexts).parameters(thetas, name)
 
     def check(self, env: Environment, event: Event) -> tuple["ParameterPath", list[Array]]:
         """Raise now what a coming event would raise later.
 
         Returns a path on which to check the next event, and the parameters that this one visits.
         """
+        path, visited = self._meet(env, event)
+        for theta in visited:
+            path._check_means(env, theta[None])
+        return path, visited
+
+    def _meet(self, env: Environment, event: Event) -> tuple["ParameterPath", list[Array]]:
         path = self
         if event.at > self.t:
             path = dataclasses.replace(self, t=event.at, theta=self.thetas(env, [event.at])[0])
@@ -128,6 +160,9 @@ class ParameterPath:
         if isinstance(event, Corrupt):
             deals = event.attacker is None
             return path, [event.dealt(env, path.theta[None])[0]] if deals else []
+        if isinstance(event, ShiftContexts):
+            goal = [env.parameter(path.motion.theta)] if isinstance(path.motion, Drift) else []
+            return path, [path.theta, *goal]
         if isinstance(event, Drift):
             shares = np.linspace(1, event.rounds, 65).astype(np.int64)
             return path, [path.thetas(env, event.at + shares)[-1].copy()]
@@ -136,6 +171,7 @@ class ParameterPath:
         return path, [path.thetas(env, [event.at + 1])[0]]
 
     def continues_like(self, other: "ParameterPath") -> bool:
-        """Whether two paths at one round have the same true parameter from here on."""
+        """Whether two paths at one round have the same true parameter and contexts from here on."""
         same = self.motion is other.motion and np.array_equal(self.theta, other.theta)
+        same = same and self.shifted is other.shifted
         return same and (self.motion is None or bool(np.all(self.origin == other.origin)))

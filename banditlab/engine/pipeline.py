@@ -55,7 +55,9 @@ class PolicyPipeline:
         self.history_stage = None
         if settings.history:
             context = env.dim if env.kind == "contexts" else 0
-            self.history_stage = HistoryStage(np.zeros((HISTORY_SEGMENT, 3 + context)))
+            flags = env.n_arms * settings.variety.missing_arms
+            lines = np.zeros((HISTORY_SEGMENT, 3 + context + flags))
+            self.history_stage = HistoryStage(lines, flags)
             self.stages.append(self.history_stage)
 
     @property
@@ -79,7 +81,8 @@ def _as_played(settings: Settings, label: str) -> Any:
         return first
     check_states_propensity(label, settings.policies[label], first)
     arrival = arrival_of(settings.delay)
-    room = room_for(arrival, env.problem(settings.horizon), one_scene=env.n_scenes == 1)
+    problem, (one_scene, missing_arms, *_) = env.problem(settings.horizon), settings.variety
+    room = room_for(arrival, problem, one_scene=one_scene, missing_arms=missing_arms)
     needed = 3 * room.bytes * settings.replicates * len(settings.policies)
     require_memory(needed, "The feedback on its way", "use a shorter delay or fewer replicates")
     return with_delay(first, arrival, room)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditlab.base import checks
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.compiler.arena import Arena, Layout, named_arrays, replaced, walk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import state
@@ -19,6 +19,7 @@ from banditlab.compiler.entry import entry
 from banditlab.compiler.methods import has_method
 from banditlab.engine.compiled_run import CompiledRun
 from banditlab.engine.settings import Settings
+from banditlab.engine.shifted_contexts import ShiftedContexts
 from banditlab.engine.stages import PolicyStage
 from banditlab.engine.tape import TRUE, Tape, new_environment_stage, new_tape, run_stage
 from banditlab.engine.timeline import RunTimeline
@@ -38,7 +39,8 @@ class Decision:
     actions: Array | None  # K × d
     context: Array | None
     means: Array  # under the true parameter
-    best: Integers  # the arms whose mean is the best
+    available: Booleans  # whether each arm is on offer
+    best: Integers  # the arms on offer whose mean is the best
     estimate: Array | None
     bonus: Array | None  # what optimism, or a posterior draw, adds to a reward or takes off a loss
     index: Array | None  # the estimate with its bonus
@@ -74,8 +76,9 @@ class Preview:
         self._tape = compiled_run.settings.new_tape(self._thetas, 1)
         self._probability_stage = ProbabilityStage(pipeline.state, np.zeros(env.n_arms))
         policy_stage = PolicyStage(pipeline.state, pipeline.attack, False, True, previews=True)
+        self._contexts, first = ShiftedContexts(), compiled_run.settings.env_state
         stages = [
-            new_environment_stage(env, self._thetas, compiled_run.settings.env_state),
+            new_environment_stage(env, self._thetas, first, shifted=self._contexts.where),
             policy_stage,
             self._probability_stage,
         ]
@@ -102,7 +105,9 @@ class Preview:
         objects = (self._source.object_copies(one) for _, one in self._arena.layout.python_objects)
         self._arena.restore_objects([[copies[replicate]] for copies in objects])
         due = timeline.due()[0]
-        self._thetas[:] = timeline.now.path.after(env, due).advance(env, 1)[0].true[0]
+        segment, _ = timeline.now.path.after(env, due).advance(env, 1)
+        self._thetas[:] = segment.true[0]
+        self._contexts.show(segment.contexts, self._arena.layout.types[_TAPE])
         self._replicate, self._t = replicate, timeline.t + 1
         view(tape.replicate)[:], view(tape.rounds)[:] = replicate, 1
         view(tape.first)[:] = view(tape.start)[:] = timeline.t
@@ -137,7 +142,8 @@ class Preview:
             actions=turn.actions.copy() if env.kind == "actions" else None,
             context=turn.context.copy() if env.kind == "contexts" else None,
             means=tape.sign * rewards + 0.0,
-            best=np.flatnonzero(rewards == rewards.max()),
+            available=turn.available.copy(),
+            best=np.flatnonzero(turn.available & (rewards == rewards[turn.available].max())),
             estimate=estimate,
             bonus=bonus,
             index=None if estimate is None or bonus is None else estimate + tape.sign * bonus,
@@ -248,7 +254,7 @@ def mean_rewards(settings: Settings, theta: Array, contexts: Array) -> Array:
     """Each arm's mean reward, or minus its mean loss, in each of n contexts: n × K."""
     env, thetas = settings.env, np.stack([theta[None]] * 2)
     env_stage = new_environment_stage(env, thetas, settings.env_state)
-    tape = new_tape(env, 0, thetas, len(contexts))
+    tape = new_tape(env, settings.variety, 0, thetas, len(contexts))
     tape.contexts[:], tape.rounds.value, env_stage.redraws.value = contexts, len(contexts), 0
     arena = Arena(Layout([env_stage, tape]))
     stage_type, tape_type = arena.layout.types

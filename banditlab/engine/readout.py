@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from banditlab.base.arrays import Array, Integers
 from banditlab.engine.hindsight.expected import ExpectedComparator, NotedParameter
+from banditlab.engine.hindsight.irregular import IrregularComparator, is_irregular
 from banditlab.engine.recorded_rounds import thinned
 from banditlab.engine.timeline import RecordedRound, RunTimeline
 from banditlab.results.result import ByLabel, Result, pulls_by_label
@@ -16,12 +18,21 @@ from banditlab.results.result import ByLabel, Result, pulls_by_label
 _MOST_REPEATED = 1 << 17  # numbers
 
 
-def _history(lines: Array) -> Any:
+def _history(lines: Array, n_flags: int) -> Any:
     fields: list[Any] = [("arm", np.int64), ("feedback", np.float64), ("propensity", np.float64)]
-    table = np.recarray(lines.shape[:2], [*fields, ("context", np.float64, (lines.shape[2] - 3,))])
+    flags = lines.shape[2] - n_flags
+    fields += [("context", np.float64, (flags - 3,))]
+    table = np.recarray(lines.shape[:2], fields + [("available", bool, (n_flags,))] * bool(n_flags))
     table.arm, table.feedback, table.propensity = np.moveaxis(lines[..., :3], -1, 0)
-    table.context = lines[..., 3:]
+    table.context = lines[..., 3:flags]
+    if n_flags:
+        table.available = lines[..., flags:]
     return table
+
+
+def _noted(timeline: RunTimeline, rows: tuple[RecordedRound, ...]) -> NotedParameter:
+    thetas = {row.t: row.theta for row in rows}
+    return NotedParameter(rows[-1].theta, rows[-1].variation, timeline.now.followed, thetas)
 
 
 def _comparator(
@@ -31,13 +42,39 @@ def _comparator(
     env, rounds = timeline.settings.env, np.array([row.t for row in rows], np.int64)
     if env.n_scenes or not rows:
         return lambda columns: np.zeros((len(chosen), 2))[columns]
-    thetas = {row.t: row.theta for row in rows}
-    played = NotedParameter(rows[-1].theta, rows[-1].variation, timeline.now.followed, thetas)
+    played = _noted(timeline, rows)
     if live:  # all rows, so that the next frame finds the work done whichever it chooses
         shared = timeline.comparator()
         return lambda columns: shared.regrets(rounds, played)[chosen][columns]
     own = ExpectedComparator(timeline.settings, timeline.events)
     return lambda columns: own.regrets(rounds[columns], played)
+
+
+_live: "weakref.WeakKeyDictionary[RunTimeline, IrregularComparator]" = weakref.WeakKeyDictionary()
+
+
+def _irregular(
+    timeline: RunTimeline, rows: tuple[RecordedRound, ...], chosen: Integers, live: bool
+) -> Callable[[slice], tuple[Array, Array]] | None:
+    """In place of both other comparators: each replicate's best map's regret, and the error."""
+    if not rows or not is_irregular(timeline.settings, timeline.events, timeline.t):
+        return None
+    rounds, played = np.array([row.t for row in rows], np.int64), _noted(timeline, rows)
+    past = tuple(event for event in timeline.events if event.at < timeline.t)
+    comparator = _live.get(timeline) if live else None
+    if comparator is None or list(map(id, comparator.events)) != list(map(id, past)):
+        comparator = IrregularComparator(timeline.settings, past, goes_on=live)
+    if live:
+        _live[timeline] = comparator
+    moved = bool(rows[-1].variation or rows[-1].spent)
+
+    def regrets(columns: slice) -> tuple[Array, Array]:
+        if not live:
+            return comparator.regrets(rounds[columns], played, moved)
+        values, errors = comparator.regrets(rounds, played, moved)  # all rows, as above
+        return values[:, chosen][:, columns], errors[chosen][columns]
+
+    return regrets
 
 
 def _thetas(rows: tuple[RecordedRound, ...], shape: tuple[int, ...]) -> Array:
@@ -60,6 +97,7 @@ def read_out(
             rounds, points, timeline.schedule.rounds_before(timeline.t, points // 8 + 1)
         )
     expected = _comparator(timeline, rows, chosen, live=points is not None)
+    irregular = _irregular(timeline, rows, chosen, live=points is not None)
     rounds, rows = rounds[chosen], tuple(rows[k] for k in chosen)
     width = 1 + sum(item.size for pipeline in pipelines.values() for _, item in pipeline.recorded)
     words = np.empty((replicates, len(rows), width), np.int64)
@@ -68,7 +106,12 @@ def read_out(
     counted = words[..., 0].view(np.float64).copy()
 
     def plus_comparator(values: Array, sign: int, columns: slice) -> Array:
+        if irregular:
+            return values[:, columns] + sign * irregular(columns)[0]
         return values[:, columns] + sign * (counted[:, columns] + expected(columns)[:, 0])
+
+    def common_errors(columns: slice) -> Array:
+        return irregular(columns)[1] if irregular else expected(columns)[:, 1]
 
     spent = np.array([row.spent for row in rows])
 
@@ -87,9 +130,10 @@ def read_out(
             least = traces[label]["best_loss"]
             traces[label]["best_loss"] = functools.partial(plus_comparator, least, 1)
         if pipeline.history_stage and points is None:
+            n_flags = pipeline.history_stage.n_flags
             empty = np.zeros((replicates, 0, pipeline.history_stage.lines.shape[1]))
             segments = [empty, *(lines[label] for lines in timeline.now.history)]
-            history[label] = _history(np.concatenate(segments, axis=1))
+            history[label] = _history(np.concatenate(segments, axis=1), n_flags)
 
     hindsight: dict[str, Any] = {
         label: functools.partial(plus_comparator, own["dealt_regret"], -1)
@@ -114,5 +158,5 @@ def read_out(
         _traces=traces,
         _offered=ByLabel({label: tuple(pipeline.offered) for label, pipeline in pipelines.items()}),
         _history=history,
-        _common_errors=None if env.n_scenes else lambda columns: expected(columns)[:, 1],
+        _common_errors=None if env.n_scenes and not irregular else common_errors,
     )

@@ -44,7 +44,7 @@ def _facts(settings: Settings) -> list[Any]:
     env, fields = settings.env, dataclasses.fields(settings)
     options = [getattr(settings, f.name) for f in fields if f.name not in _MAY_DIFFER]
     sizes = env.kind, env.n_arms, env.dim, np.shape(env.theta), env.n_scenes, env.repeats_scenes
-    feedback = type(env), env.losses, env.has_parameter, env.noise_law
+    feedback = type(env), env.losses, env.has_parameter, env.noise_law, env.offer_chances
     state = _with_tables(settings.env_state, lambda table: (table.shape, table.dtype))
     return [options, list(settings.policies), sizes, feedback, state]
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from banditlab.base.arrays import Array
-from banditlab.engine.parameter_path import ParameterPath
+from banditlab.engine.parameter_path import ParameterPath, Visit
 from banditlab.envs.environment import Environment, extremes
 from banditlab.envs.events import Corrupt, Event, Follow
 
-Review = Callable[[list[Array]], None]  # sees the parameters that events visit, and may raise
+Review = Callable[[list[Visit]], None]  # sees where events lead, and may raise
 
 
 class _CheckedEvent(NamedTuple):
@@ -21,6 +21,9 @@ class _CheckedEvent(NamedTuple):
     event: Event
     path: ParameterPath  # just after the event
     visited: list[Array]
+
+    def visits(self, thetas: list[Array]) -> list[Visit]:
+        return [Visit(theta, self.path.contexts) for theta in thetas]
 
 
 def _round(checked: _CheckedEvent) -> int:
@@ -42,7 +45,7 @@ class Schedule:
         env: Environment,
         events: Iterable[Event],
         seed: int = 0,
-        require: Review = lambda thetas: None,
+        require: Review = lambda visited: None,
     ) -> None:
         """`require` sees the true parameters to which events lead, now and at each change."""
         self._env, self._require = env, require
@@ -58,9 +61,10 @@ class Schedule:
             self._events = tuple(checked.event for checked in self.checked)
         return self._events
 
-    def visited(self) -> list[Array]:
+    def visited(self) -> list[Visit]:
         """The first parameter, and those to which the events lead."""
-        return [self.start.theta, *(theta for one in self.checked for theta in one.visited)]
+        later = (visit for one in self.checked for visit in one.visits(one.visited))
+        return [Visit(self.start.theta, None), *later]
 
     def due(self, t: int) -> tuple[tuple[Event, ...], float]:
         """The events of round t, and the round of the next one."""
@@ -107,7 +111,7 @@ class Schedule:
             new.append(_CheckedEvent(old.at, old.event, path, visited))
             if path.continues_like(old.path):
                 break
-        self._require([theta for checked in new for theta in _true_parameters(checked)])
-        review([theta for checked in new for theta in checked.visited])
+        self._require([visit for one in new for visit in one.visits(_true_parameters(one))])
+        review([visit for one in new for visit in one.visits(one.visited)])
         self._events, self.changes = None, self.changes + 1
         self.checked[start:stop] = new

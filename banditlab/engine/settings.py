@@ -15,6 +15,7 @@ from banditlab.compiler.arena import Layout
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.kept_state import kept
 from banditlab.engine.attacks.start import first_attack_layouts
+from banditlab.engine.parameter_path import Visit
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
 from banditlab.envs.delays import Delay, arrival_of, checked_delay
@@ -22,6 +23,7 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.linear import Linear
 from banditlab.envs.ruler import Ruler
+from banditlab.envs.variety import Variety, variety_of
 from banditlab.policies.caveats import Caveats, caveats
 from banditlab.policies.own_draws import Starts, keeping_code
 from banditlab.policies.policy import PlainPolicy, Policy, as_policy
@@ -30,6 +32,7 @@ from banditlab.policies.starting import first_states, seen_by
 from banditlab.policies.unset import Limits, as_first_played, filled
 from banditlab.policies.waiting_room import room_under, with_room
 from banditlab.problem.problem import Problem
+from banditlab.problem.scale import coarse
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ class Settings:
         return self.seed + (self.first_replicate << 64)
 
     def new_tape(self, thetas: Array, length: int | None = None) -> Tape:
-        tape = new_tape(self.env, self.seed, thetas, length)
+        tape = new_tape(self.env, self.variety, self.seed, thetas, length)
         tape.first_replicate.value = self.first_replicate
         return tape
 
@@ -67,8 +70,12 @@ class Settings:
         return kept(first_state(self.env, self.seed))
 
     @functools.cached_property
+    def variety(self) -> Variety:
+        return variety_of(self.env, self.env_state)
+
+    @functools.cached_property
     def ruler(self) -> Ruler:
-        return Ruler(self.env, self.env_state)
+        return Ruler(self.env, self.env_state, self.horizon)
 
     @functools.cached_property
     def problem(self) -> Problem:
@@ -90,26 +97,31 @@ class Settings:
         policy = self.policies[label]
         return filled(policy, seen_by(policy, self.problem))
 
-    def caveats(self, thetas: Iterable[Array]) -> Caveats:
-        """The policies' assumptions that these parameters break."""
-        return caveats(self.policies, self.problem, map(self.env.extent, thetas))
+    def caveats(self, visited: Iterable[Visit]) -> Caveats:
+        """The policies' assumptions that these parameters and contexts break."""
+        extents = (self.env.with_contexts(law).extent(theta) for theta, law in visited)
+        return caveats(self.policies, self.problem, extents)
 
-    def require_scale(self, thetas: list[Array]) -> None:
-        """Refuse true parameters under which an option that followed the first would do harm.
+    def require_scale(self, visited: list[Visit]) -> None:
+        """Refuse true parameters and contexts at which an option that followed the first does harm.
 
         To follow these too, a policy would have to know of events before they are injected.
         """
-        for theta in thetas if thetas and self._limits else ():
+        for theta, law in visited if visited and self._limits else ():
             assert self.problem.scale
+            scale = (Ruler(self.env.with_contexts(law)) if law else self.ruler).at(theta)
             # θ doesn't move the features, so they stay as the policies were told them.
-            scale = self.ruler.at(theta)._replace(features=self.problem.scale.features)
+            features = coarse(scale.features) if law else self.problem.scale.features
+            where = f"an event takes θ to {shown(theta.round(3).tolist())}, where means"
+            if law:
+                where = f"shifted contexts reach a length of {scale.features:.3g}, and means then"
             for label, limits in self._limits.items():
-                if found := limits.outgrown(scale):
+                if found := limits.outgrown(scale._replace(features=features)):
                     name, played = found
                     raise ValueError(
-                        f"an event takes θ to {shown(theta.round(3).tolist())}, where means reach "
-                        f"{scale.mean:.3g} in size. For {label!r}, {played}, which suits only "
-                        f"the first θ: give it {name}= for the whole run"
+                        f"{where} reach {scale.mean:.3g} in size. For {label!r}, {played}, which "
+                        f"suits only the first θ{' and contexts' * bool(law)}: give it {name}= "
+                        "for the whole run"
                     )
 
     @functools.cached_property
@@ -189,6 +201,7 @@ class Settings:
         same = [label for label in same if label not in anew]
         vars(changed).update(
             env_state=self.env_state,
+            variety=self.variety,
             ruler=self.ruler,
             _policy_states={label: self.policy_states(label) for label in same},
             _attacks=attacks,

@@ -40,7 +40,7 @@ class TapeRound(NamedTuple):
         self.tape.arms[self.i] = choice
         # With fixed arms the choice seldom changes. Branching on that lets the processor go on
         # with the old arm while `select` is still at work.
-        if choice != self.last_arm + self.tape.scene_step * _NEVER:
+        if choice != self.last_arm + self.tape.scene_step * _NEVER or turn.n_missing:
             return checked_arm(turn, choice)
         return self.last_arm
 
@@ -108,9 +108,13 @@ class RegretStage(NamedTuple):
 
 @state
 class HistoryStage(NamedTuple):
-    """Writes down each round of a segment: the arm, its feedback, its propensity, the context."""
+    """Writes down each round of a segment: the arm, its feedback, its propensity, the context.
+
+    Where arms may be missing, a line ends with whether each was on offer.
+    """
 
     lines: Array
+    n_flags: int
 
     def run(self, tape: Tape) -> None:
         for i in range(tape.rounds.value):
@@ -118,5 +122,8 @@ class HistoryStage(NamedTuple):
             line[0] = tape.arms[i]
             line[1] = tape.sign * tape.rewards[i] + 0.0  # never −0
             line[2] = tape.propensities[i]
-            for j in range(len(line) - 3):
+            flags = len(line) - self.n_flags
+            for j in range(flags - 3):
                 line[3 + j] = context[j]
+            for arm in range(self.n_flags):
+                line[flags + arm] = tape.available(i)[arm]

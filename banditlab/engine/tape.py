@@ -4,23 +4,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
+from banditlab.compiler.calls import address_of
 from banditlab.compiler.cells import Counter, fresh_counters
 from banditlab.compiler.decorators import kernel, state
+from banditlab.compiler.internals import call_entry
+from banditlab.engine.offers import OFFER_STREAM, AllArms, some_arms
 from banditlab.engine.shuffle import shuffled
 from banditlab.envs.checked import WithOwnNoise, first_state
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Bernoulli, arm_levels, built_in_state
-from banditlab.kernels.lanes import largest
+from banditlab.envs.variety import Variety
 from banditlab.kernels.linalg import assign
-from banditlab.kernels.random import Key, random_at, seed_key, split
+from banditlab.kernels.random import Key, Random, random_at, seed_key, split
 from banditlab.problem.problem import MOST_BASIS_ARMS
 from banditlab.problem.turn import NOISE_STREAM, SCENE_STREAM, Scene, Turn, new_turn, stream_key
 
 TRUE = 0  # the layer of the true parameter; `tape.dealt` is that of the dealt one
 _BLOCK_BYTES = 1 << 16  # stays in the processor's cache while the policies take turns
+
+
+class NothingOnOffer(Exception):
+    """The user's `draw` took every arm away."""
 
 
 @state
@@ -33,6 +40,7 @@ class Tape(NamedTuple):
     bernoulli: bool
     levels: Array  # what each arm multiplies the noise by; empty if the arms are alike
     scene_step: int  # 0 if all rounds show one scene, which is then stored once
+    row_step: int  # 0 if they also have the same arms on offer, and under one θ the same means
 
     # The segment, set from Python.
     first: Counter  # rounds played before it
@@ -55,7 +63,8 @@ class Tape(NamedTuple):
     columns: Array  # position × d × K
     contexts: Array
     means: Array  # layer × position × K
-    best: Array
+    best: Array  # among the arms on offer
+    offers: Any
     noise: Array
 
     # What the last policy did.
@@ -65,7 +74,7 @@ class Tape(NamedTuple):
 
     def row(self, i: int) -> int:
         """Where position i's means are: all in row 0 while neither the scene nor θ changes."""
-        return i * (self.scene_step | self.moving.value)
+        return i * (self.row_step | self.moving.value)
 
     def theta_row(self, i: int) -> int:
         return (self.start.value + i - self.first.value) * self.moving.value
@@ -79,6 +88,22 @@ class Tape(NamedTuple):
 
     def context(self, i: int) -> Array:
         return self.contexts[i * self.scene_step]  # type: ignore[no-any-return]
+
+    def available(self, i: int) -> Booleans:
+        return self.offers.available(i, self.means.shape[2])  # type: ignore[no-any-return]
+
+    def best_on_offer(self, i: int, means: Array) -> float:
+        return float(self.offers.best(i, means))
+
+    def scene(self, i: int, random: Random) -> Scene:
+        """For an environment's `means`."""
+        t, actions = self.start.value + i + 1, self.actions(i)
+        return Scene(self.numbers[i], actions, self.context(i), random, t, self.available(i))
+
+    def scene_to_fill(self, i: int, random: Random) -> Scene:
+        """For its `draw`."""
+        t, available = self.start.value + i + 1, self.offers.to_fill(i, self.means.shape[2])
+        return Scene(self.numbers[i], self.actions(i), self.context(i), random, t, available)
 
     def gap(self, layer: int, i: int, arm: int) -> float:
         return float(self.best[layer, self.row(i)] - self.means[layer, self.row(i), arm])
@@ -103,15 +128,19 @@ class Tape(NamedTuple):
     def turn_counting(self, i: int, key: Key, drawn: Counter) -> Turn:
         """With another count of draws, for code that runs in the middle of a policy's round."""
         t, n_arms = self.start.value + i + 1, self.means.shape[2]
-        return new_turn(t, n_arms, self.actions(i), self.context(i), random_at(key, t, drawn))
+        turn = new_turn(t, n_arms, self.actions(i), self.context(i), random_at(key, t, drawn))
+        return self.offers.told(turn, i)  # type: ignore[no-any-return]
 
 
-def new_tape(env: Environment, seed: int, thetas: Array, length: int | None = None) -> Tape:
-    K, d, one_scene = env.n_arms, env.dim, env.n_scenes == 1
+def new_tape(
+    env: Environment, variety: Variety, seed: int, thetas: Array, length: int | None = None
+) -> Tape:
+    K, d, one_scene = env.n_arms, env.dim, variety.one_scene
+    one_row = one_scene and variety.is_plain
     basis = env.kind == "arms" and K <= MOST_BASIS_ARMS
     n_rows = K if basis else d if env.kind == "actions" else 0
     context = {"arms": 1, "actions": 0, "contexts": d}[env.kind]
-    round_bytes = 8 * (8 if one_scene else 8 + K + n_rows * K + context)
+    round_bytes = 8 * (8 + (0 if one_row else K) + (0 if one_scene else n_rows * K + context))
     length = length or int(np.clip(_BLOCK_BYTES // round_bytes, 1, max(1, (1 << 18) // K)))
     scenes = 1 if one_scene else length
     require_memory(32 * K * (scenes * n_rows + length), "A round", "use fewer arms or dimensions")
@@ -121,12 +150,14 @@ def new_tape(env: Environment, seed: int, thetas: Array, length: int | None = No
         bernoulli=isinstance(env.noise_law, Bernoulli),
         levels=shared(arm_levels(env.noise_law)),
         scene_step=int(not one_scene),
+        row_step=int(not one_row),
         thetas=shared(thetas.reshape(*thetas.shape[:2], -1)),
         numbers=np.zeros(length, np.int64),
         columns=np.tile(np.eye(K), (scenes, 1, 1)) if basis else np.zeros((scenes, n_rows, K)),
         contexts=np.ones((scenes, context)),
         means=np.zeros((2, length, K)),
         best=np.zeros((2, length)),
+        offers=some_arms(env.offer_chances, length, K) if variety.missing_arms else AllArms(),
         noise=np.zeros(length),
         arms=np.zeros(length, np.int64),
         rewards=np.zeros(length),
@@ -136,11 +167,11 @@ def new_tape(env: Environment, seed: int, thetas: Array, length: int | None = No
 
 
 @kernel
-def _as_rewards(means: Array, sign: float) -> float:
+def _as_rewards(tape: Tape, i: int, means: Array) -> float:
     """Turn means into rewards, the one place where losses are converted. Returns the best."""
-    if sign < 0:
-        assign(means, means, sign)
-    return largest(means)
+    if tape.sign < 0:
+        assign(means, means, tape.sign)
+    return tape.best_on_offer(i, means)
 
 
 @state
@@ -154,6 +185,7 @@ class EnvironmentStage(NamedTuple):
     in_order: bool  # a survey takes finite scenes in order, not at random
     once_each: bool  # whether finite scenes are drawn without replacement
     redraws: Counter
+    shifted: Integers  # the `where` of a `ShiftedContexts`
 
     def run(self, tape: Tape) -> None:
         start, rounds = tape.start.value, tape.rounds.value
@@ -161,34 +193,47 @@ class EnvironmentStage(NamedTuple):
         for i in range(rounds):
             random = random_at(key, start + i + 1, tape.drawn)
             tape.noise[i] = self.noise.draw(random)
+        key, scenes = tape.key(OFFER_STREAM), (rounds - 1) * tape.row_step + 1
+        for i in range(scenes * self.redraws.value):
+            tape.offers.draw(i, key, start + i + 1, tape.drawn)
         key = tape.key(SCENE_STREAM)
-        for i in range((rounds - 1) * tape.scene_step + 1):
+        if self.shifted[0]:
+            call_entry(self.shifted[0], self.shifted[1], address_of(tape))
+        for i in range(0 if self.shifted[0] else scenes):
             random = random_at(key, start + i + 1, tape.drawn)
             if self.once_each:  # no round has the number 0, so its key is free
                 tape.numbers[i] = shuffled(split(key, 0), start + i, self.n_scenes)
             elif self.n_scenes > 1:
                 tape.numbers[i] = i if self.in_order else random.integer(self.n_scenes)
             if self.redraws.value:
-                self.env.draw(Scene(tape.numbers[i], tape.actions(i), tape.context(i), random))
+                self.env.draw(tape.scene_to_fill(i, random))
+            if tape.offers.is_empty(i):
+                tape.cursor.value = 2 * i
+                raise NothingOnOffer
         for layer in range(tape.dealt.value + 1):
             for i in range(tape.row(rounds - 1) + 1):
                 random = random_at(key, start + i + 1, tape.drawn).stream(1)
-                scene = Scene(tape.numbers[i], tape.actions(i), tape.context(i), random)
-                means = tape.means[layer, i]
+                scene, means = tape.scene(i, random), tape.means[layer, i]
                 self.env.means(scene, self.thetas[layer, tape.theta_row(i)], means)
-                tape.best[layer, i] = _as_rewards(means, tape.sign)
+                tape.best[layer, i] = _as_rewards(tape, i, means)
 
 
 def new_environment_stage(
-    env: Environment, thetas: Array, first: Any = None, *, in_order: bool = False
+    env: Environment,
+    thetas: Array,
+    first: Any = None,
+    *,
+    in_order: bool = False,
+    shifted: Integers | None = None,
 ) -> EnvironmentStage:
     """`first` is the environment's state in a run that has already started it."""
     first = first_state(env) if first is None else first
     if not isinstance(first, WithOwnNoise):
         first = first, built_in_state(env.noise_law)
     scenes, once_each = env.n_scenes or 0, not (env.repeats_scenes or in_order)
+    shifted = shared(np.zeros(2, np.int64) if shifted is None else shifted)
     return EnvironmentStage(
-        first[0], first[1], shared(thetas), scenes, in_order, once_each, Counter(1)
+        first[0], first[1], shared(thetas), scenes, in_order, once_each, Counter(1), shifted
     )
 
 

@@ -15,7 +15,7 @@ from banditlab.compiler.decorators import is_built_in
 from banditlab.engine.attacks.attack import AttackSnapshot
 from banditlab.engine.compiled_run import CompiledRun
 from banditlab.engine.hindsight.expected import ExpectedComparator
-from banditlab.engine.parameter_path import ParameterPath
+from banditlab.engine.parameter_path import ParameterPath, Visit
 from banditlab.engine.pipeline import HISTORY_SEGMENT
 from banditlab.engine.recorded_rounds import LATEST_EVENTS, default_grid, default_marks, named_marks
 from banditlab.engine.schedule import Review, Schedule
@@ -168,7 +168,7 @@ class RunTimeline:
         longest = compiled_run.longest_segment(path.motion is not None)
         segment, after = path.advance(env, int(min(most, next_event - t, longest)))
         if isinstance(path.motion, Follow):  # where it leads may show only now
-            self.settings.require_scale(extremes(segment.true))
+            self.settings.require_scale([Visit(x, path.contexts) for x in extremes(segment.true)])
         if self.settings.record is None:
             latest = self.schedule.rounds_before(after.t, 1) or [0]
             marks = default_marks(t, after.t, latest[0])

@@ -20,6 +20,7 @@ from banditlab.compiler.internals import Function
 from banditlab.compiler.state_types import flattened
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Noise, is_own
+from banditlab.envs.scene_use import SceneUse, scene_use
 from banditlab.kernels.random import Random
 from banditlab.own_code.generators import OuterGenerators
 from banditlab.own_code.seeded import seeded
@@ -46,6 +47,8 @@ class Checked(NamedTuple):
     env: Any
     draws_actions: bool
     draws_context: bool
+    shows_nothing: bool  # its one scene is stored once, and `draw` only says which arms it offers
+    reads: SceneUse
 
     def draw(self, scene: Scene) -> None:
         # An entry left unwritten would keep an earlier round's number.
@@ -64,6 +67,8 @@ class Checked(NamedTuple):
                 "draw must write a finite number into every entry of the actions or the context, "
                 "zeros included"
             )
+        if self.shows_nothing and scene.context[0] != 1:
+            raise ValueError('draw writes a context, so its class needs kind = "contexts"')
 
     def means(self, scene: Scene, theta: Array, out: Array) -> None:
         for arm in range(len(out)):
@@ -132,14 +137,15 @@ def _scenes_and_means(env: Environment) -> Any:
     check_signatures(first, _SIGNATURES)
     if env.kind != "arms" and "draw" not in methods:
         raise KernelError(f"{name} shows {env.kind}, so its state needs draw(self, scene)")
-    if env.kind == "arms" and env.n_scenes == 1 and "draw" in methods:
+    reads, shows_nothing = scene_use(first), env.kind == "arms" and env.n_scenes == 1
+    if shows_nothing and "draw" in methods and not reads.withholds:
         raise KernelError(
             f'{name} draws scenes, so its class needs kind = "actions" or kind = "contexts".'
             f"\nSee {definition(methods['draw'])}"
         )
     if where := next(filter(None, (first_line(m, _CHANGES) for m in _in_play(methods))), None):
         raise KernelError(f"{type(first).__name__} changes its own field. {_CONSTANT}\nSee {where}")
-    return Checked(first, env.kind == "actions", env.kind == "contexts")
+    return Checked(first, env.kind == "actions", env.kind == "contexts", shows_nothing, reads)
 
 
 def _in_play(methods: dict[str, Function]) -> list[Function]:

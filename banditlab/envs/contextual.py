@@ -1,6 +1,8 @@
 """The linear contextual bandit."""
 
+import math
 from dataclasses import KW_ONLY
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from banditlab.base.arrays import Array
 from banditlab.base.checks import Matrix
 from banditlab.compiler.decorators import state
+from banditlab.envs.availability import Chances, offer_chances
 from banditlab.envs.environment import Environment, least_gap
 from banditlab.envs.noise import NoiseArgument, Uniform
 from banditlab.kernels.linalg import assign, dot
@@ -22,7 +25,8 @@ class Contextual(Environment):
     """Each round shows an i.i.d. context x; arm a costs the loss ⟨x, θ_a⟩ plus noise.
 
     `theta` is K × d. `contexts` is an n × d array, drawn uniformly, or a law from `bl.contexts`;
-    unless given it is `Box(d)`.
+    unless given it is `Box(d)`. `available` is each arm's chance of being on offer in a round, or
+    one chance for all.
     """
 
     kind: ClassVar[Kind] = "contexts"
@@ -32,6 +36,7 @@ class Contextual(Environment):
     _: KW_ONLY
     contexts: Annotated[Any, as_law] | None = None
     noise: NoiseArgument = _BOUNDED_NOISE
+    available: Chances | None = None
 
     def validate(self) -> None:
         if self.contexts is None:
@@ -42,6 +47,16 @@ class Contextual(Environment):
                 "columns: give theta one row for each arm, as long as a context"
             )
         self.parameter(self.theta)
+        offer_chances(self.available, self.n_arms)
+
+    @cached_property
+    def offer_chances(self) -> Array | None:
+        return offer_chances(self.available, self.n_arms)
+
+    @property
+    def takes_other_contexts(self) -> bool:
+        own = type(self)  # a subclass may draw its contexts in some other way
+        return own.start is Contextual.start and own.context_law is Contextual.context_law
 
     @property
     def n_arms(self) -> int:
@@ -58,6 +73,8 @@ class Contextual(Environment):
 
     @property
     def min_gap(self) -> float:
+        if self.offer_chances is not None:
+            return math.nan
         law = self.context_law
         support = np.array([[-1.0], [1.0]]) if law == Sphere(1) else law.support
         if support is not None:

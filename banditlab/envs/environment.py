@@ -12,7 +12,7 @@ from banditlab.compiler.decorators import kernel
 from banditlab.compiler.methods import define_role
 from banditlab.envs.noise import Bernoulli, Noise, arm_levels, as_law
 from banditlab.problem.contexts import ContextLaw
-from banditlab.problem.description import Description
+from banditlab.problem.description import Description, holds_users_code
 from banditlab.problem.problem import Extent, Kind, Problem
 from banditlab.problem.turn import Scene
 
@@ -47,6 +47,7 @@ class Environment(Description):
     A subclass has `theta` (a vector or a matrix), `n_arms` and perhaps `noise`. Its `start` gives a
     `@state` with two methods: `draw(scene)` fills `scene.actions` or `scene.context`, and
     `means(scene, theta, out)` writes each arm's mean. Events move θ; nothing else may change.
+    Both may read the round, `scene.t`, and `draw` may take arms out of `scene.available`.
     """
 
     kind: ClassVar[Kind] = "arms"
@@ -89,6 +90,35 @@ class Environment(Description):
         return None
 
     @property
+    def takes_other_contexts(self) -> bool:
+        """Whether a `ShiftContexts` can replace its law of contexts."""
+        return False
+
+    def with_contexts(self, law: ContextLaw | None) -> "Environment":
+        """As a `ShiftContexts` leaves it; for None, as it is. Its `theta` need not suit the law."""
+        if law is None:
+            return self
+        if not self.takes_other_contexts:
+            remedy = "let its draw read scene.t" if holds_users_code(self) else "move θ instead"
+            raise ValueError(
+                f"only the contexts of bl.envs.Contextual can be shifted, not those of "
+                f"{type(self).__name__}: {remedy}"
+            )
+        if law.dim != self.dim:
+            raise ValueError(
+                f"contexts must have {counted(self.dim, 'coordinate')}, like the environment's, "
+                f"not {law.dim}"
+            )
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), contexts=law)
+        return twin
+
+    @property
+    def offer_chances(self) -> Array | None:
+        """Each arm's chance under `available=`; None where that leaves no arm out."""
+        return None
+
+    @property
     def feature_norm(self) -> float:
         """The largest length of an action or a context; NaN if unknown."""
         return self.context_law.norm_bound if self.context_law else math.nan
@@ -97,7 +127,8 @@ class Environment(Description):
     def min_gap(self) -> float:
         """Δ_min: the best arm's least lead over the next, in any scene, before any event.
 
-        It is 0 if the best arms tie or come arbitrarily close, and NaN if unknown.
+        It is 0 if the best arms tie or come arbitrarily close, and NaN if unknown, as it is
+        where arms may be missing.
         """
         return math.nan
 

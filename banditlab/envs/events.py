@@ -13,6 +13,7 @@ from banditlab.envs.adversary import ObliviousAdversary
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.attackers import Suppress
 from banditlab.envs.environment import Environment, lengths
+from banditlab.problem.contexts import as_law
 from banditlab.problem.description import Description
 
 Parameter = Annotated[Any, real_array]
@@ -32,6 +33,15 @@ class Shift(Event):
     """The true parameter jumps to `theta`. This ends a drift in progress."""
 
     theta: Parameter
+
+
+class ShiftContexts(Event):
+    """The contexts of a `Contextual` come from another law. Policies are not told.
+
+    `contexts` is an n × d array, drawn uniformly, or a law from `bl.contexts`. θ goes on as it was.
+    """
+
+    contexts: Annotated[Any, as_law]
 
 
 class Drift(Event):
@@ -178,6 +188,11 @@ class Corrupt(Event):
         return env.flipped(true) if self.strategy == "flip" else env.tied(true)
 
 
+def moves_theta(event: Event) -> bool:
+    """Whether it acts on the true parameter, and so ends a drift or an adversary in progress."""
+    return not isinstance(event, Corrupt | ShiftContexts)
+
+
 def adaptive(events: Iterable[Event]) -> list[Corrupt]:
     """The events that have an attacker."""
     return [one for one in events if isinstance(one, Corrupt) and one.attacker is not None]
@@ -187,9 +202,10 @@ def in_order(events: Any) -> tuple[Event, ...]:
     """Events by round; those of one round keep their order."""
     given = list(events) if isinstance(events, Iterable) else [] if events is None else [events]
     for event in given:
-        if not isinstance(event, Shift | Drift | Follow | Corrupt):
+        if not isinstance(event, Shift | Drift | Follow | Corrupt | ShiftContexts):
             raise TypeError(
-                f"events must be bl.Shift, bl.Drift, bl.Follow or bl.Corrupt, not {shown(event)}"
+                "events must be bl.Shift, bl.Drift, bl.Follow, bl.Corrupt or bl.ShiftContexts, "
+                f"not {shown(event)}"
             )
     return tuple(sorted(given, key=lambda event: event.at))
 

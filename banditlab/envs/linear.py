@@ -12,6 +12,7 @@ from banditlab.base.arrays import Array
 from banditlab.base.checks import Count, Vector, choice, matrix
 from banditlab.compiler.arena import shared
 from banditlab.compiler.decorators import state
+from banditlab.envs.availability import Chances, offer_chances
 from banditlab.envs.environment import Environment, least_gap, lengths
 from banditlab.envs.noise import Bernoulli, NoiseArgument
 from banditlab.kernels.linalg import assign_matrix, inner_products, normalise
@@ -35,7 +36,8 @@ class Linear(Environment):
 
     `actions` is "cube" (uniform on [−1, 1]^d, scaled back onto the unit ball when longer),
     "sphere", or a fixed K × d array. `n_arms` is 10 unless given, and `noise` 1. With
-    `link="logistic"` the mean is 1/(1 + exp(−⟨a, θ⟩)), and rewards are Bernoulli.
+    `link="logistic"` the mean is 1/(1 + exp(−⟨a, θ⟩)), and rewards are Bernoulli. `available` is
+    each arm's chance of being on offer in a round, or one chance for all.
     """
 
     kind: ClassVar[Kind] = "actions"
@@ -46,6 +48,7 @@ class Linear(Environment):
     actions: Annotated[Any, _actions] = "cube"
     noise: NoiseArgument | None = None
     link: Literal["identity", "logistic"] = "identity"
+    available: Chances | None = None
 
     def validate(self) -> None:
         if self.noise is None:
@@ -63,6 +66,11 @@ class Linear(Environment):
         elif self.n_arms is None:
             self._set("n_arms", _DEFAULT_ARMS)
         self.parameter(self.theta)
+        offer_chances(self.available, self.n_arms)
+
+    @cached_property
+    def offer_chances(self) -> Array | None:
+        return offer_chances(self.available, self.n_arms)
 
     def replace(self, named: Mapping[str, Any] | None = None, /, **changes: Any) -> Self:
         """A copy with some arguments changed. What was only a default follows the change."""
@@ -88,6 +96,8 @@ class Linear(Environment):
 
     @property
     def min_gap(self) -> float:
+        if self.offer_chances is not None:
+            return math.nan
         if not self.n_scenes:
             return 0.0 if self.n_arms != 1 else math.inf
         means = self.actions @ self.theta

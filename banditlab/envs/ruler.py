@@ -14,12 +14,15 @@ from banditlab.compiler.cells import Counter
 from banditlab.envs.checked import first_state
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.noise import Bernoulli, StudentT, arm_levels, is_own
+from banditlab.envs.variety import variety_of
 from banditlab.kernels.random import Random, seed_key, split
 from banditlab.problem.problem import Problem
 from banditlab.problem.scale import Scale, coarse, deviation
 from banditlab.problem.turn import Scene
 
 _SCENES, _DRAWS = 32, 256
+_USUAL_HORIZON = 10_000
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _STREAM_TAG = int.from_bytes(b"ruler")
 _MOST_DEVIATION = 4.0  # of Student's t, whose variance is infinite for df ≤ 2
 
@@ -33,14 +36,17 @@ class _Means(NamedTuple):
 
 
 class Ruler:
-    """The scale of one environment. `state` is the one that its run plays, if it has a run."""
+    """The scale of one environment. `state` is the one that its run plays, if it has a run.
 
-    def __init__(self, env: Environment, state: Any = None) -> None:
-        self._env, self._state = env, state
+    An environment that reads `scene.t` is sampled over its `horizon`.
+    """
+
+    def __init__(self, env: Environment, state: Any = None, horizon: int | None = None) -> None:
+        self._env, self._state, self._horizon = env, state, horizon
 
     def problem(self, horizon: int | None) -> Problem:
         """What policies are told before the first round."""
-        problem = self._env.problem(horizon)
+        problem, self._horizon = self._env.problem(horizon), self._horizon or horizon
         scale = self.at(self._env.parameter(self._env.theta))
         return dataclasses.replace(problem, scale=scale.rounded(problem.bounds))
 
@@ -83,22 +89,26 @@ class Ruler:
         longest = 1.0 if env.kind == "arms" else env.feature_norm
         if not math.isfinite(low + high + longest):
             # Whatever goes wrong here, the run meets too, and explains with the user's line.
-            with contextlib.suppress(Exception), np.errstate(all="ignore"):
-                if math.isfinite(sum(sample := self._sample(theta))):
-                    return sample
+            for last in (self._horizon or _USUAL_HORIZON, 1):  # it may have fewer rounds
+                with contextlib.suppress(Exception), np.errstate(all="ignore"):
+                    if math.isfinite(sum(sample := self._sample(theta, last))):
+                        return sample
             return _Means(0.0, 0.0, 1.0, 1.0, sampled=True)
         law = None if env.has_parameter else env.context_law
         typical = math.sqrt(np.trace(law.second_moment)) if law else longest
         return _Means(low, high, longest or 1.0, typical or 1.0, sampled=False)
 
-    def _sample(self, theta: Array) -> _Means:
+    def _sample(self, theta: Array, last_round: int) -> _Means:
         env, own = self._env, self._own_state
-        K, d, n = env.n_arms, env.dim, 1 if env.n_scenes == 1 else _SCENES
+        alike = env.n_scenes == 1 and not variety_of(env, self._first).timed
+        K, d, n = env.n_arms, env.dim, 1 if alike else _SCENES
         means, norms = np.zeros((n, K)), np.ones((n, K))
         for i in range(n):
             actions = np.zeros((K, d if env.kind == "actions" else 0), order="F")
             context = np.ones(d if env.kind == "contexts" else 1)
-            scene = Scene(i * (env.n_scenes or 0) // n, actions, context, _random(i))
+            t = 1 + int(i * _GOLDEN % 1 * last_round)  # in step with no period
+            number = i * (env.n_scenes or 0) // n
+            scene = Scene(number, actions, context, _random(i), t, np.ones(K, bool))
             getattr(own, "draw", id)(scene)
             own.means(scene, theta.copy(), means[i])
             norms[i] = lengths(actions if env.kind == "actions" else context)
@@ -106,9 +116,13 @@ class Ruler:
         return _Means(float(means.min()), float(means.max()), longest or 1.0, typical or 1.0, True)
 
     @functools.cached_property
+    def _first(self) -> Any:
+        return first_state(self._env) if self._state is None else self._state
+
+    @functools.cached_property
     def _own_state(self) -> Any:
         """A copy of the user's state, without the checks that the run puts around it."""
-        own = first_state(self._env) if self._state is None else self._state
+        own = self._first
         while type(own).__module__ == first_state.__module__:
             own = own.env
         return copy.deepcopy(own)

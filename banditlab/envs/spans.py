@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditlab.base.arrays import Array, Integers
-from banditlab.envs.events import Corrupt, Event
+from banditlab.envs.events import Corrupt, Event, moves_theta
 
 
 class Span(NamedTuple):
@@ -15,7 +15,7 @@ class Span(NamedTuple):
 
     event: Event
     end: float
-    successor: Event | None  # the next that also corrupts, or that also moves θ
+    successor: Event | None  # the next that also corrupts, moves θ or shifts the contexts
 
     @property
     def cut_short(self) -> bool:
@@ -24,14 +24,14 @@ class Span(NamedTuple):
 
 def spans(events: Sequence[Event]) -> list[Span]:
     """Of events in order. A corruption is given all the time that its budget might last."""
-    following: dict[bool, Event] = {}
+    following: dict[tuple[bool, bool], Event] = {}
     found = []
     for event in reversed(events):
-        successor = following.get(corrupts := isinstance(event, Corrupt))
+        successor = following.get(sort := (isinstance(event, Corrupt), moves_theta(event)))
         found.append(
             Span(event, min(event.end, successor.at if successor else math.inf), successor)
         )
-        following[corrupts] = event
+        following[sort] = event
     return found[::-1]
 
 

@@ -10,6 +10,7 @@ from banditlab.envs.delays import DelayArgument
 from banditlab.envs.events import in_order
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.late_feedback import check_takes_late_feedback
+from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.starting import seen_by
 from banditlab.policies.unset import as_first_played, filled
 from banditlab.problem.description import Description, parameter
@@ -39,6 +40,8 @@ class Scenario(Description):
             seen_by(policy, problem)
         if self.delay:
             check_takes_late_feedback(self.policies)
+        if self.env.offer_chances is not None:
+            check_takes_missing_arms(self.policies)
 
     def _as_first_played(self) -> Self:
         return self.replace(policies=as_first_played(self.policies, self.env.problem(self.horizon)))

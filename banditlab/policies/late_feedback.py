@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import is_built_in, state
 from banditlab.compiler.methods import has_method
@@ -81,6 +81,7 @@ class Waiting(NamedTuple):
     drawn: Integers
     columns: Array  # slot × d × K
     contexts: Array
+    available: Booleans
 
     def keep(self, slot: int, turn: Turn, arm: int, reward: float, propensity: float) -> None:
         self.arms[slot], self.rewards[slot], self.propensities[slot] = arm, reward, propensity
@@ -90,12 +91,15 @@ class Waiting(NamedTuple):
                 self.columns[slot, j, a] = turn.actions[a, j]
         for j in range(self.contexts.shape[1]):
             self.contexts[slot, j] = turn.context[j]
+        for a in range(self.available.shape[1]):
+            self.available[slot, a] = turn.available[a]
 
     def turn(self, slot: int, t: int, now: Turn, drawn: Counter) -> Turn:
         actions = read_only(self.columns[slot].T) if self.columns.shape[1] else now.actions
         context = read_only(self.contexts[slot]) if self.contexts.shape[1] else now.context
         drawn.value = self.drawn[slot]
         turn = new_turn(t, now.n_arms, actions, context, Random(self.keys[slot], drawn))
+        turn = turn.among(self.available[slot]) if self.available.shape[1] else turn
         return turn.chosen_with(self.propensities[slot])
 
 
@@ -170,18 +174,21 @@ class Room(NamedTuple):
     slots: int
     columns: tuple[int, int]
     context: int
+    flags: int  # of the arms on offer
 
     @property
     def bytes(self) -> int:
-        return 8 * self.slots * (8 + self.columns[0] * self.columns[1] + self.context)
+        numbers = 8 + self.columns[0] * self.columns[1] + self.context
+        return self.slots * (8 * numbers + self.flags)
 
 
-def room_for(arrival: Arrival, problem: Problem, *, one_scene: bool) -> Room:
+def room_for(arrival: Arrival, problem: Problem, *, one_scene: bool, missing_arms: bool) -> Room:
     slots = arrival.most_waiting()
     slots = min(slots, problem.horizon or slots) + 1  # one more, for trying a failed update again
     rows = problem.dim if problem.kind == "actions" and not one_scene else 0
     context = {"arms": 1, "actions": 0, "contexts": problem.dim}[problem.kind]
-    return Room(slots, (rows, problem.n_arms), 0 if one_scene else context)
+    flags = problem.n_arms * missing_arms
+    return Room(slots, (rows, problem.n_arms), 0 if one_scene else context, flags)
 
 
 def with_delay(first: Any, arrival: Arrival, room: Room) -> LateFeedback:
@@ -197,5 +204,6 @@ def with_delay(first: Any, arrival: Arrival, room: Room) -> LateFeedback:
         drawn=each(dtype=np.int64),
         columns=each(*room.columns),
         contexts=each(room.context),
+        available=each(room.flags, dtype=bool),
     )
     return LateFeedback(first, arrival, queue, waiting, Counter())

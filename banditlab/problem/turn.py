@@ -252,3 +252,5 @@ class Scene(NamedTuple):
     actions: Array  # K × d
     context: Array
     random: Random
+    t: int  # the round, from 1
+    available: Booleans  # all true, until `draw` takes some arms away

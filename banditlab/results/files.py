@@ -45,21 +45,24 @@ def describe(result: Any, encode: Encoder) -> dict[str, Any]:
 def tabulate(result: Any, encode: Encoder) -> dict[str, Any]:
     known = [name for name in CURVES if result.has(name)]
     errors = result.common_errors("hindsight_regret")
+    reason = getattr(result.hindsight_regret, "reason", None)
 
     def of_policy(label: str) -> dict[str, Any]:
         history = result.history(label) if result.has_history(label) else None
+        names = () if history is None else history.dtype.names
         return {
             **{k: encode(getattr(result, k)[label]) if k in known else None for k in CURVES},
             "pulls": encode(result.pulls.get(label)),
             "traces": {name: encode(result.trace(label, name)) for name in result.traces(label)},
             "published": result.offered_traces(label),
-            "history": None if history is None else {k: encode(history[k]) for k in HISTORY},
+            "history": None if history is None else {k: encode(history[k]) for k in names},
         }
 
     return {
         "version": result.version,
         **{name: encode(getattr(result, name)) for name in ("rounds", "theta", "variation")},
         **({"common_errors": encode(errors)} if errors.any() else {}),
+        **({"no_hindsight": reason} if reason else {}),
         "policies": [of_policy(label) for label in result.policies],
     }
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from banditlab.base.arrays import Array
 from banditlab.base.atomic_write import PathLike
 from banditlab.results.files import Decoder, describe, tabulate
 from banditlab.results.kinds import RegretKind
-from banditlab.results.missing import UnknownCurves
 from banditlab.results.reading import read_result
 from banditlab.results.result import ByLabel, Result
 from banditlab.storage.archive import Writer
@@ -81,8 +80,9 @@ class InstancesResult(Result):
 
     @functools.cached_property
     def hindsight_regret(self) -> ByLabel[Array]:
-        if not self.has("hindsight_regret"):
-            return cast(ByLabel[Array], UnknownCurves(self.labels))
+        for one in self.instances:
+            if not one.has("hindsight_regret"):
+                return one.hindsight_regret
         return self._curves("hindsight_regret")
 
     @functools.cached_property

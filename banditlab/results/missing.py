@@ -3,26 +3,33 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
+_NOT_REPEATED = (
+    "a function that it followed no longer returned the parameters that were played. Make the "
+    "function depend on the round alone, or follow an array, and run again"
+)
+
 
 class UnknownHindsight(ValueError):
-    """The parameters that a run was dealt can no longer be found."""
+    """A run's best fixed map has no meaning, or can't be found."""
+
+    def __init__(self, reason: str = _NOT_REPEATED) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
     def __str__(self) -> str:
-        return (
-            "the hindsight regret of this run is unknown: a function that it followed no longer "
-            "returned the parameters that were played. Make the function depend on the round "
-            "alone, or follow an array, and run again"
-        )
+        return f"the hindsight regret of this run is unknown: {self.reason}"
 
 
 class UnknownCurves(Mapping[str, Any]):
     """In place of `hindsight_regret`: it has the labels, and refuses their curves."""
 
-    def __init__(self, labels: Iterable[str]) -> None:
-        self._labels = list(labels)
+    reason = _NOT_REPEATED
+
+    def __init__(self, labels: Iterable[str], reason: str | None = None) -> None:
+        self._labels, self.reason = list(labels), reason or self.reason
 
     def __getitem__(self, label: str) -> NoReturn:
-        raise UnknownHindsight
+        raise UnknownHindsight(self.reason)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._labels)

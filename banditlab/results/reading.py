@@ -41,6 +41,8 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
 
     def history(data: Any) -> Any:
         columns = {k: array(data[k], replicates, t, further_axes=k == "context") for k in HISTORY}
+        if "available" in data:
+            columns["available"] = array(data["available"], replicates, t, env.n_arms).astype(bool)
         fields = [(k, values.dtype, values.shape[2:]) for k, values in columns.items()]
         lines = np.recarray((replicates, t), fields)
         for name, values in columns.items():
@@ -52,7 +54,7 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
 
     def curves(name: str) -> Any:
         if name == "hindsight_regret" and all(own[name] is None for own in each.values()):
-            return UnknownCurves(each)
+            return UnknownCurves(each, str(table.get("no_hindsight", "")))
         return ByLabel({k: array(own[name], *shape) for k, own in each.items()})
 
     pulls = {k: array(own["pulls"], *shape, env.n_arms) for k, own in each.items() if own["pulls"]}

@@ -82,8 +82,9 @@ class _ComputedWhenRead:
         try:
             for label in curves if isinstance(curves, dict) else ():
                 _computed(curves, label)
-        except UnknownHindsight:
-            vars(result).update(hindsight_regret=UnknownCurves(curves), _common_errors=None)
+        except UnknownHindsight as error:
+            unknown = UnknownCurves(curves, error.reason)
+            vars(result).update(hindsight_regret=unknown, _common_errors=None)
             for traces in vars(result)["_traces"].values():
                 traces.pop("best_loss", None)  # it holds the same term
         return vars(result)["hindsight_regret"]
@@ -156,8 +157,8 @@ class Result:
         if isinstance(name, str) and name in self._traces[label]:
             return _computed(self._traces[label], name)
         if isinstance(name, str) and name in self._offered[label]:
-            if name == "best_loss" and not self.has("hindsight_regret"):
-                raise UnknownHindsight
+            if name == "best_loss" and isinstance(self.hindsight_regret, UnknownCurves):
+                raise UnknownHindsight(self.hindsight_regret.reason)
             raise KeyError(f"{name!r} was not recorded for {label!r}: pass traces=[{name!r}]")
         raise KeyError(f"{label!r} publishes {list(self._offered[label])}, but no {name!r}")
 
@@ -166,7 +167,10 @@ class Result:
         return label in self._history
 
     def history(self, label: str) -> Any:
-        """Every round's arm, feedback, propensity and context: a replicates × t record array."""
+        """Every round's arm, feedback, propensity and context: a replicates × t record array.
+
+        Where arms may be missing, it also has `available`.
+        """
         if self.regret[label] is not None and label not in self._history:
             raise ValueError("no history was kept: pass history=True to the simulation or to run")
         return self._history[label]

@@ -10,15 +10,26 @@ from typing import Any, TypeVar
 from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.base.warn import warn
+from banditlab.engine.parameter_path import Visit
 from banditlab.engine.preview import Decision, checked_contexts, preview
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.envs.delays import Delay, checked_delay
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, in_order, warn_of_unreached
+from banditlab.envs.events import (
+    Corrupt,
+    Drift,
+    Event,
+    Follow,
+    Shift,
+    ShiftContexts,
+    in_order,
+    warn_of_unreached,
+)
 from banditlab.policies.caveats import warn_of
 from banditlab.policies.policy import Policy
+from banditlab.problem.contexts import ContextLaw
 from banditlab.results.result import Result
 from banditlab.simulation.pickling import from_release_0_1, origin, unpickled
 from banditlab.simulation.round_cost import round_cost
@@ -139,6 +150,12 @@ class Simulation:
         """The true parameter as it stands, after any shift at this round."""
         return self._timeline.now.path.after(self.env, self._timeline.due()[0]).theta
 
+    @property
+    def contexts(self) -> ContextLaw | None:
+        """The law of the contexts as it stands, after any shift at this round; None without one."""
+        path = self._timeline.now.path.after(self.env, self._timeline.due()[0])
+        return path.contexts or self.env.context_law
+
     def step(self, n: int = 1, *, seconds: float | None = None) -> int:
         """Play n rounds, or fewer if `seconds` run out. Returns how many were played."""
         n = checks.natural("n", n)
@@ -156,6 +173,10 @@ class Simulation:
     def shift(self, theta: Any) -> Shift:
         """The true parameter jumps to `theta`."""
         return self.add(Shift(self.t, theta))
+
+    def shift_contexts(self, contexts: Any) -> ShiftContexts:
+        """From now on contexts come from the rows of an n × d array, or a law of `bl.contexts`."""
+        return self.add(ShiftContexts(self.t, contexts))
 
     def drift(self, rounds: int, theta: Any, path: Any = "line") -> Drift:
         """The true parameter moves to `theta` over `rounds` rounds, on a "line" or an "arc"."""
@@ -286,7 +307,7 @@ class Simulation:
                 for listener in list(self._listeners):
                     listener()
 
-    def _review(self, visited: list[Array]) -> None:
+    def _review(self, visited: list[Visit]) -> None:
         warn_of(self.settings.caveats(visited), self._told)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 With G[c, a] the sum of arm a's gaps over the visits to scene c, it is Σ_c min_a G[c, a], and
 `hindsight_regret` is a policy's regret under the dealt parameters minus this. Here finitely many
-scenes are counted in each replicate; `expected.py` serves all other environments.
+scenes are counted in each replicate; `expected.py` serves all other environments, and
+`irregular.py` the runs with missing arms, shifted contexts or `scene.t`.
 """
 
 from functools import cached_property
@@ -18,6 +19,7 @@ from banditlab.engine.hindsight.nodes import Survey, block_size
 from banditlab.engine.parameter_path import Segment
 from banditlab.engine.tape import Tape
 from banditlab.envs.environment import Environment
+from banditlab.envs.variety import variety_of
 
 _SAMPLE_SCENES = 1024
 
@@ -58,6 +60,7 @@ class Comparator:
     def __init__(self, env: Environment, env_state: Any) -> None:
         self._env, self._env_state = env, env_state
         self._surveyed: Array | None = None
+        self._counts = variety_of(env, env_state).is_plain
         self.gaps = np.zeros((env.n_scenes or 0, env.n_arms))
 
     @cached_property
@@ -87,6 +90,8 @@ class Comparator:
 
     def prepare(self, arena: Arena, visits: Visits, last: Array | None, segment: Segment) -> None:
         """Settle the pending visits if the parameter is about to change."""
+        if not self._counts:
+            return
         changed, pending = arena.view(visits.changed), arena.view(visits.pending)
         if segment.moving or (last is not None and not np.array_equal(last, segment.dealt[0])):
             if last is not None and pending.any():

@@ -12,7 +12,7 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from banditlab.engine.hindsight.nodes import GROUPS, Block, blocks, node_count
 from banditlab.engine.parameter_path import ParameterPath, Segment
 from banditlab.engine.settings import Settings
 from banditlab.envs.events import Event, Follow
+from banditlab.problem.contexts import ContextLaw
 from banditlab.results.missing import UnknownHindsight
 from banditlab.results.uncertainty import mean_and_error
 
@@ -55,6 +56,11 @@ class NotedParameter:
         for round_, theta in enumerate(thetas, t + 1):
             if round_ in self.recorded and not _same(theta, self.recorded[round_]):
                 raise UnknownHindsight
+
+    def check_end(self, path: ParameterPath) -> None:
+        """Refuse a path, worked out again to the last round, that is not the one played."""
+        if not (_same(path.theta, self.theta) and _same(path.variation, self.variation)):
+            raise UnknownHindsight
 
 
 def _same(found: Any, noted: Any) -> bool:
@@ -92,12 +98,20 @@ def _phases(segment: Segment, rounds: int) -> Iterator[tuple[float, bytes]]:
 
 
 class ExpectedComparator:
-    """With `keeps_nodes`, later rounds cost only the work since the last round asked for."""
+    """With `keeps_nodes`, later rounds cost only the work since the last round asked for.
+
+    Where the contexts shift, it counts `only` the rounds under one law.
+    """
 
     def __init__(
-        self, settings: Settings, events: tuple[Event, ...], *, keeps_nodes: bool = False
+        self,
+        settings: Settings,
+        events: tuple[Event, ...],
+        *,
+        keeps_nodes: bool = False,
+        only: ContextLaw | None = None,
     ) -> None:
-        self._settings, self._env = settings, settings.env
+        self._settings, self._env, self._only = settings, settings.env, only
         self.events, self._keeps_nodes = events, keeps_nodes
         first = self._env.parameter(self._env.theta)
         self._start = _Sum(ParameterPath(first, seed=settings.path_seed))
@@ -129,25 +143,28 @@ class ExpectedComparator:
             return np.array([self._regrets[t] for t in wanted])
 
     def _compute(self, rounds: list[int], last: int, played: NotedParameter) -> dict[int, Any]:
-        _, first = next(_phases(self._piece(self._start.path, 1, played)[0], 1))
+        _, first = next(_phases(self.piece(self._start.path, 1, played)[0], 1))
         # On to the last round, where alone the whole path can be checked.
         through = rounds if rounds[-1] == last else [*rounds, last]
-        counts = list(self._totals(0, through, played, lambda n, theta: theta != first))
-        path = counts[-1][2]
-        if not (_same(path.theta, played.theta) and _same(path.variation, played.variation)):
+        counts = list(self._totals(0, through, played, lambda n, theta: n and theta != first))
+        try:
+            played.check_end(counts[-1][2])
+        except UnknownHindsight:
             self._sums = {}
-            raise UnknownHindsight
+            raise
+        env, drawn = self._env.with_contexts(self._only), self._settings.variety.missing_arms
+        env_state = env.start() if self._only else self._settings.env_state
         by_nodes: dict[int, list[int]] = {}
         for t, changed, _ in counts[: len(rounds)]:
             if changed:  # until then, the best map has no regret
-                by_nodes.setdefault(node_count(self._env, t, changed), []).append(t)
+                by_nodes.setdefault(node_count(env, t, changed, drawn=drawn), []).append(t)
         # The regret, and then how far each group of nodes is from it.
         regrets = {t: np.zeros(1 + GROUPS) for t in rounds}
         for n, chosen in by_nodes.items():
             if n in self._nodes:
                 count, each = 1, iter([self._nodes[n]])
             else:
-                count, each = blocks(self._env, self._settings.env_state, n)
+                count, each = blocks(env, env_state, n, drawn=drawn)
             key = n if self._keeps_nodes and count == 1 else None
             self._sums = {k: kept for k, kept in self._sums.items() if k in (0, key)}
             for block in each:
@@ -156,6 +173,11 @@ class ExpectedComparator:
                     least = block.least(sums)
                     regrets[t] += np.append(least[0], (least[1:] - least[0]) / block.gain)
         return {t: (found[0], mean_and_error(found[1:])[1]) for t, found in regrets.items()}
+
+    def _counted(self, segment: Segment, rounds: int) -> Iterable[tuple[float, bytes]]:
+        if self._only and self._only != (segment.contexts or self._env.context_law):
+            return [(0, segment.dealt[0].tobytes())]
+        return _phases(segment, rounds)
 
     def _weighted_gaps(self, block: Block) -> Callable[[float, bytes], Array]:
         @functools.lru_cache(maxsize=2)  # adversaries often switch between two parameters
@@ -177,10 +199,10 @@ class ExpectedComparator:
         """
         done = self._start if key is None else self._sums.get(key, self._start)
         done = done if done.path.t < rounds[0] else self._start
-        segment, path = self._piece(done.path, rounds[-1], played)
+        segment, path = self.piece(done.path, rounds[-1], played)
         for t in rounds:
             while True:
-                *phases, last = _phases(segment, min(t, path.t) - done.path.t)
+                *phases, last = self._counted(segment, min(t, path.t) - done.path.t)
                 skipped = len(done.further)
                 if not skipped or tuple(phases[:skipped]) != done.further:
                     skipped, done = 0, done._replace(further_total=done.total)
@@ -189,12 +211,12 @@ class ExpectedComparator:
                     done = _Sum(done.path, done.total, tuple(phases), total)
                     break
                 done = _Sum(path, total + term(*last))
-                segment, path = self._piece(path, rounds[-1], played)
+                segment, path = self.piece(path, rounds[-1], played)
             yield t, total + term(*last), path
         if key is not None:
             self._sums[key] = done
 
-    def _piece(
+    def piece(
         self, path: ParameterPath, t: int, played: NotedParameter
     ) -> tuple[Segment, ParameterPath]:
         """The rounds up to the next event, or about 2√t of a motion; but none after round t."""

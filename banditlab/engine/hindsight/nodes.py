@@ -18,6 +18,7 @@ from banditlab.engine.tape import new_environment_stage, new_tape, run_stage
 from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.linear import Linear
+from banditlab.envs.variety import variety_of
 from banditlab.problem.contexts import Ball, Box, Sphere
 
 GROUPS = 16
@@ -34,15 +35,17 @@ class Survey:
     """Each arm's gap in every scene of a finite environment, or else in n sample scenes."""
 
     def __init__(self, env: Environment, n: int, env_state: Any) -> None:
+        variety = variety_of(env, env_state)
         self._thetas = np.zeros((2, 1, *np.shape(env.theta)))
         env_stage = new_environment_stage(env, self._thetas, env_state, in_order=True)
-        self._tape = tape = new_tape(env, 0, self._thetas, n)
+        self._tape = tape = new_tape(env, variety, 0, self._thetas, n)
         tape.rounds.value = n
         self._arena = Arena(Layout([env_stage, tape]))
         stage_type, tape_type = self._arena.layout.types
         self._deal = entry(run_stage, stage_type, tape_type, type(env).__name__).call
         self._means, self._best = (self._arena.view(x)[0, 0] for x in (tape.means, tape.best))
         self._redraws = self._arena.view(env_stage.redraws)
+        self._available = self._arena.view(tape.offers.masks)[0] if variety.missing_arms else None
 
     def load(self, first: int, contexts: Array | None) -> None:
         """Go on to the sample scenes from number `first`: with these contexts, or drawn."""
@@ -58,6 +61,13 @@ class Survey:
         self._redraws[:] = 0
         gaps: Array = self._best[:, None] - self._means
         return gaps
+
+    def least(self, sums: Array) -> Array:
+        """Of arms × scenes, the least in each scene among the arms on offer."""
+        if self._available is not None:
+            sums = np.where(self._available.T, sums, np.inf)
+        least: Array = sums.min(axis=0)
+        return least
 
     def rewards(self, theta: Array) -> Array:
         """The mean rewards, scenes × arms."""
@@ -80,14 +90,14 @@ def _even_gain(dim: int) -> float:
     return float(GROUPS ** (1 / dim)) if dim <= _MOST_EVEN_DIM else 1.0
 
 
-def node_count(env: Environment, t: int, evaluations: int) -> int:
+def node_count(env: Environment, t: int, evaluations: int, *, drawn: bool = False) -> int:
     """How many random nodes the regret after t rounds takes: a power of 2.
 
     n nodes leave an error of order t/√n. So n grows like t² until it reaches 2t, and then like t,
     which leaves an error of order √t. A path that needs `evaluations` at many parameters gets
-    fewer, so that the work stays in proportion to t.
+    fewer, so that the work stays in proportion to t. `drawn` is as for `blocks`.
     """
-    if _closed_form(env):
+    if not drawn and _closed_form(env):
         return 1
     if env.context_law or _has_law(env, 1):
         fewest = _FEWEST_NODES * _EVEN_WORTH
@@ -97,15 +107,20 @@ def node_count(env: Environment, t: int, evaluations: int) -> int:
     return max(fewest, 1 << wanted.bit_length())
 
 
-def blocks(env: Environment, env_state: Any, n: int) -> tuple[int, Iterator[Block]]:
-    """Nodes worth n random ones: how many blocks, and each in turn, which replaces the last."""
-    if exact := _closed_form(env):
+def blocks(
+    env: Environment, env_state: Any, n: int, *, drawn: bool = False
+) -> tuple[int, Iterator[Block]]:
+    """Nodes worth n random ones: how many blocks, and each in turn, which replaces the last.
+
+    With `drawn` the environment draws them, as it must where a scene has its own arms on offer.
+    """
+    if not drawn and (exact := _closed_form(env)):
         return 1, iter([exact])
     even = n // _EVEN_WORTH
-    if _has_law(env, even):
+    if not drawn and _has_law(env, even):
         assert isinstance(env, Linear)
         return 1, iter([_action_block(env, _action_count(env, even))])
-    spread = env.context_law if even * env.dim <= _EVEN_WORDS else None
+    spread = env.context_law if even * env.dim <= _EVEN_WORDS and not drawn else None
     contexts = spread.evenly(even, _SCRAMBLE) if spread else None
     n = n if contexts is None else len(contexts)
     size = min(n, block_size(env))
@@ -117,7 +132,7 @@ def blocks(env: Environment, env_state: Any, n: int) -> tuple[int, Iterator[Bloc
         groups = np.arange(first, first + size) * GROUPS // n
 
         def least(sums: Array) -> Array:
-            by_group = np.bincount(groups, sums.min(axis=0), GROUPS)
+            by_group = np.bincount(groups, survey.least(sums), GROUPS)
             return np.append(by_group.sum(), GROUPS * by_group) / n
 
         return Block(lambda theta: np.ascontiguousarray(survey.gaps(theta).T), least, gain)
