@@ -24,7 +24,7 @@ def _chances(name: str, value: Any) -> Any:
 Chances = Annotated[Any, _chances]
 
 
-def offer_chances(available: Any, n_arms: int) -> Array | None:
+def offer_chances(available: Any, n_arms: Any) -> Array | None:
     """One chance for each arm; None if no arm is ever missing."""
     if available is None:
         return None
@@ -40,6 +40,7 @@ def chances_of_being_first(chances: Array) -> Array:
     """Each arm's chance, given that no earlier arm is on offer, and that some arm is."""
     with np.errstate(divide="ignore"):
         this_or_later = -np.expm1(np.cumsum(np.log1p(-chances)[::-1])[::-1])
-    first = np.divide(chances, this_or_later, out=np.zeros_like(chances), where=chances > 0)
+    first = np.zeros(len(chances))
+    np.divide(chances, this_or_later, out=first, where=chances > 0)
     first[np.flatnonzero(chances)[-1]] = 1.0  # whatever the rounding
     return first

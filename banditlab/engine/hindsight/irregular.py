@@ -86,10 +86,10 @@ class IrregularComparator:
         if laws and laws == continuous:
             return None, parts
         cells = cells_of(settings, [law for law in laws if law.support is not None])
-        if cells.count * env.n_arms > MOST_TOTALS:
+        if cells.size * env.n_arms > MOST_TOTALS:
             raise UnknownHindsight(
                 f"its scenes and its sets of arms on offer combine in at least "
-                f"10^{int(math.log10(cells.count))} ways, too many to find the best arm for each"
+                f"10^{int(math.log10(cells.size))} ways, too many to find the best arm for each"
             )
         return RedrawnComparator(settings, cells, goes_on=self._goes_on), parts
 
@@ -98,7 +98,7 @@ class IrregularComparator:
         by_round = {one.at: one.contexts for one in self.events if isinstance(one, ShiftContexts)}
         laws: list[ContextLaw] = []
         for law in ({0: self._settings.env.context_law} | by_round).values() if by_round else ():
-            laws += [law] if law not in laws else []
+            laws += [law] if law and law not in laws else []
         return laws
 
 

@@ -60,7 +60,7 @@ class Cells(NamedTuple):
     numbers: list[tuple[ContextLaw, Integers]]
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return self.n_scenes << len(self.uncertain)
 
 
@@ -88,8 +88,8 @@ class _Dealing:
         self._thetas = np.zeros((2, moving_rounds, *np.shape(env.theta)))
         self._tape = tape = settings.new_tape(self._thetas)
         tape.first_replicate.value += replicates.start
-        totals = np.zeros((cells.count, env.n_arms))
-        tally = Tally(shared(cells.uncertain), totals, np.zeros(cells.count), Scalar())
+        totals = np.zeros((cells.size, env.n_arms))
+        tally = Tally(shared(cells.uncertain), totals, np.zeros(cells.size), Scalar())
         where = self._contexts.where
         dealer = new_environment_stage(env, self._thetas, settings.env_state, shifted=where)
         self._arena = arena = Arena(Layout([dealer, tally]), n)
@@ -155,7 +155,7 @@ class RedrawnComparator:
 
     def __init__(self, settings: Settings, cells: Cells, *, goes_on: bool) -> None:
         self._settings, self._cells = settings, cells
-        self._batch = max(1, _HELD_TOTALS // (cells.count * settings.env.n_arms))
+        self._batch = max(1, _HELD_TOTALS // (cells.size * settings.env.n_arms))
         self._goes_on = goes_on and settings.replicates <= self._batch
         self._kept: _Dealing | None = None
 
