@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sys
 import tempfile
+import types
 
 import pytest
 
@@ -22,6 +24,18 @@ def pytest_configure():
 def pytest_unconfigure():
     IPYTHON_FOLDER.cleanup()
     SECRET_FOLDER.cleanup()
+
+
+@pytest.fixture
+def cell(monkeypatch):
+    """Runs code as a notebook does, and returns its variables."""
+    monkeypatch.setitem(sys.modules, "__main__", main := types.ModuleType("__main__"))
+
+    def run(source):
+        exec(source, vars(main))
+        return main
+
+    return run
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -23,6 +23,7 @@ from banditlab.engine.settings import Settings
 from banditlab.envs.environment import extremes
 from banditlab.envs.events import Event, Follow, adaptive, in_order
 
+SEGMENT_GROWTH = 16  # at most, from one to the next
 _SEGMENT_SECONDS = 0.1  # how soon an interrupt is noticed
 _THREADED_SECONDS = 0.001  # less work than this isn't worth starting threads for
 _CHECKPOINT_SECONDS = 0.3
@@ -147,7 +148,9 @@ class RunTimeline:
                 self.round_seconds, self.last_segment = math.inf, 1  # it may be far slower
             started, before = time.perf_counter(), self.t
             allowed = min(_SEGMENT_SECONDS, deadline - started) * self.compiled_run.threads
-            most = min(target - self.t, 16 * self.last_segment, allowed / self.round_seconds)
+            most = min(
+                target - self.t, SEGMENT_GROWTH * self.last_segment, allowed / self.round_seconds
+            )
             worthwhile = _THREADED_SECONDS < max(1, most) * self.round_seconds < math.inf
             threads = self.compiled_run.threads if worthwhile else 1
             self._all_or_nothing(self._play, max(1, int(most)), threads)

@@ -62,7 +62,7 @@ def _remade_object(value: Any, code: KeptCode, known: Mapping[str, Any]) -> Any:
     if (given := _arguments(value, code, known)) is not None:
         return new(**remade(given, code, known))
     if new is old:
-        return value
+        return copy.deepcopy(value)
     if _differ(*(getattr(kind.__init__, "__code__", None) for kind in (old, new))):
         raise TypeError(f"{old.__name__}.__init__ has changed, and its arguments aren't known")
     twin = copy.deepcopy(value)

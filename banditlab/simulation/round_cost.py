@@ -9,7 +9,7 @@ from banditlab.base.arrays import Array
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
-from banditlab.envs.attackers import Suppress
+from banditlab.envs.attackers import FlipReward, Suppress
 from banditlab.envs.events import Corrupt, Event, Shift, ShiftContexts
 from banditlab.policies.multi_armed.uniform import Uniform
 
@@ -37,5 +37,9 @@ def _mean_lie(settings: Settings, world: list[Event], attacker: Any) -> float:
     )
     timeline = RunTimeline(trial, (*world, Corrupt(0, math.inf, attacker)))
     timeline.advance(rounds)
-    spent = read_out(timeline).corruption["random play"][0]
-    return float(spent[-1] / max(1, np.count_nonzero(np.diff(spent, prepend=0))))
+    result = read_out(timeline)
+    lies = np.diff(result.corruption["random play"][0], prepend=0)
+    if isinstance(attacker, FlipReward):  # a policy soon plays the best arm, where lies are largest
+        gaps = np.diff(result.regret["random play"][0], prepend=0)
+        lies = lies[np.isclose(gaps, gaps.min())]
+    return float(lies.sum() / max(1, np.count_nonzero(lies)))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from banditlab._version import __version__
 from banditlab.engine.settings import Settings
 from banditlab.envs.events import Event
+from banditlab.results.kinds import RegretKind
 from banditlab.storage.codec import DTYPES, built_in_name, identity, own_arguments, own_name
 from banditlab.storage.placeholders import Placeholder
 
@@ -167,7 +168,9 @@ class _ScriptWriter:
         return ["\n".join(block) for block in (standard, others, missing, self.arrays) if block]
 
 
-def script(settings: Settings, events: tuple[Event, ...], t: int) -> str:
+def script(
+    settings: Settings, events: tuple[Event, ...], t: int, kind: RegretKind = "regret"
+) -> str:
     """The code that plays the first t rounds again, leaves them in `result` and prints it."""
     write = _ScriptWriter()
     parts = {"env": settings.env, "policies": settings.policies, "events": list(events)}
@@ -194,6 +197,6 @@ def script(settings: Settings, events: tuple[Event, ...], t: int) -> str:
         play = _laid_out(_Brackets("sim = bl.Simulation(", arguments, ")"))
         play += f"\nsim.step({t})\nresult = sim.result()"
     if not re.search(r"[\ud800-\udfff]", "".join(settings.policies)):  # these can't be printed
-        play += "\nprint(result.summary())"
+        play += f"\nprint(result.summary({'' if kind == 'regret' else _quoted(kind)}))"
     title = f"# Written by banditlab {__version__}. Exact on the same version and platform."
     return f"{title}\n" + "\n\n".join([*write.preamble(), "\n".join(definitions), play]) + "\n"

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.base.warn import warn
+from banditlab.engine.followed import keeping_sequence
 from banditlab.engine.parameter_path import Visit
 from banditlab.engine.preview import Decision, checked_contexts, preview
 from banditlab.engine.readout import read_out
@@ -30,6 +31,7 @@ from banditlab.envs.events import (
 from banditlab.policies.caveats import warn_of
 from banditlab.policies.policy import Policy
 from banditlab.problem.contexts import ContextLaw
+from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.results.result import Result
 from banditlab.simulation.pickling import from_release_0_1, origin, unpickled
 from banditlab.simulation.round_cost import round_cost
@@ -78,7 +80,7 @@ class Simulation:
             traces=traces,
             history=history,
         )
-        self.first_events = in_order(events)  # to which `reset` returns
+        self.first_events = tuple(map(keeping_sequence, in_order(events)))  # for `reset`
         self._adopt(RunTimeline(settings, self.first_events), set())
         self._review(self._timeline.schedule.visited())
         warn_of_unreached(self.first_events, settings.horizon)
@@ -193,13 +195,16 @@ class Simulation:
     def round_cost(self, strategy: Any = "flip", theta: Any = None) -> float:
         """What corrupting one round would cost now; for an attacker, one lie on average.
 
-        That average is over 1,000 rounds, or the horizon if less, of arms played at random.
+        That average is over 1,000 rounds, or the horizon if less, of arms played at random;
+        for `FlipReward`, over those of them that play the best arm.
         """
         with self._lock:
             return round_cost(self._timeline, self.theta, Corrupt(self.t, 0, strategy, theta))
 
     def add(self, event: E) -> E:
         """Add an event at any round. If that is past, the rounds since are played again."""
+        if isinstance(event, Follow):
+            event = keeping_sequence(event, self.events)
         self._change(lambda: self._timeline.add(event, self._review))
         warn_of_unreached([event], self.horizon)
         return event
@@ -276,10 +281,13 @@ class Simulation:
         with self._lock:
             return preview(self._timeline, label, replicate).probabilities(rows)
 
-    def to_script(self) -> str:
-        """A Python script that plays the run so far again, and leaves it in `result`."""
+    def to_script(self, kind: RegretKind = "regret") -> str:
+        """A Python script that plays the run so far again, and leaves it in `result`.
+
+        It prints the summary of this `kind` of regret.
+        """
         with self._lock:
-            return script(self._timeline.settings, self.events, self.t)
+            return script(self._timeline.settings, self.events, self.t, checked_kind(kind))
 
     def save(self, path: PathLike) -> None:
         """Write the run so far to one file, from which `bl.load` resumes it."""

@@ -1,10 +1,13 @@
 """Small ipywidgets, made the same way throughout the lab."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
 import ipywidgets as ipw
+
+_TEXT_SECONDS = 0.3  # after Enter, in which a field's text comes if it has changed
 
 
 def styled(widget: ipw.DOMWidget, *css_classes: str) -> Any:
@@ -60,6 +63,29 @@ def field(description: str, value: str, width: int, tooltip: str = "") -> Any:
         continuous_update=False,
         layout={"width": f"{width}px"},
     )
+
+
+def on_enter(
+    text: ipw.Text, loop: asyncio.AbstractEventLoop | None, act: Callable[[], None]
+) -> None:
+    """Call `act` when Enter is pressed in a field. The browser sends that before the new text."""
+    waiting: list[asyncio.TimerHandle] = []
+
+    def fire(*_: object) -> None:
+        if waiting:
+            waiting.pop().cancel()
+            act()
+
+    def wait_for_text(loop: asyncio.AbstractEventLoop) -> None:
+        if not waiting:
+            waiting.append(loop.call_later(_TEXT_SECONDS, fire))
+
+    def receive(_: object, content: dict[str, Any], buffers: object) -> None:
+        if content.get("event") == "submit":
+            loop.call_soon_threadsafe(wait_for_text, loop) if loop else act()
+
+    text.on_msg(receive)
+    text.observe(lambda _: loop and loop.call_soon_threadsafe(fire), "value")
 
 
 def show(widget: ipw.DOMWidget, visible: bool) -> None:

@@ -11,6 +11,8 @@ from banditlab.experiments.scenario import Scenario
 from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.controls import TABS
 from banditlab.widgets.controls.control import Control
+from banditlab.widgets.controls.edited_code import EditedCode
+from banditlab.widgets.controls.front_panel import FrontPanel
 from banditlab.widgets.controls.legend import Legend
 from banditlab.widgets.controls.timeline import Timeline
 from banditlab.widgets.controls.transport import Transport
@@ -87,6 +89,10 @@ class Lab(LabWidget):
     def redo(self) -> None:
         self._transport.redo()
 
+    def take_edited_code(self) -> None:
+        """Play the history again on your code as it now stands. The old curves stay, dashed."""
+        self._edited_code.take()
+
     def panel(self, name: str) -> Panel:
         """The panel of this name, for instance to set its menus from code."""
         return self._panel_row.panel(name)
@@ -94,6 +100,8 @@ class Lab(LabWidget):
     def build(self) -> list[ipw.Widget]:
         self._transport, self._legend = Transport(self.session), Legend(self.session)
         self._panel_row, self._timeline = PanelRow(self.session), Timeline(self.session)
+        self._edited_code = EditedCode(self.session)
+        self._front = FrontPanel(self._panel_row, self.on_input)
         self._controls_due = 0.0
         self.add_class("bl-lab")
         self._panel_row.chosen = self._panel_row.register(self._first_panels)
@@ -105,7 +113,8 @@ class Lab(LabWidget):
             titles=[*(kind.title for kind in self._kinds), "Panels"],
         )
         self.on_input(self._tabs, self.redraw, "selected_index")
-        return [self._transport, self._legend, self._panel_row, self._timeline, self._tabs]
+        above = self._transport, self._edited_code, self._legend, self._front.widget
+        return [*above, self._panel_row, self._timeline, self._tabs]
 
     def draw(self, frame: Frame) -> None:
         self._panel_row.show(frame)
@@ -113,7 +122,9 @@ class Lab(LabWidget):
             return
         self._controls_due = time.monotonic() + _CONTROLS_SECONDS
         self._transport.show(frame)
+        self._edited_code.show(frame)
         self._legend.show(frame)
+        self._front.draw()
         self._timeline.show(frame)
         index = self._tabs.selected_index
         if index is not None and index < len(self._kinds):

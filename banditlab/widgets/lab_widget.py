@@ -102,6 +102,7 @@ class LabWidget(ipw.VBox):  # type: ignore[misc]
         # Any loss of a view pauses: after a reload the count still includes those of the old page.
         if change.new < change.old:
             self.session.playback.pause()
+            self.session.views_lost += 1
         elif change.old <= 0:
             self.redraw()
 

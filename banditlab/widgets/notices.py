@@ -1,10 +1,13 @@
 """Errors and warnings, shown as text: a widget's callback has no cell to print them in."""
 
+import traceback
 from collections.abc import Iterable
 from typing import Literal
 
 import ipywidgets as ipw
 
+from banditlab.compiler.digest import release
+from banditlab.compiler.errors import place
 from banditlab.widgets.elements import button, row, show, styled
 from banditlab.widgets.text import shorten, span
 
@@ -39,6 +42,9 @@ class Notices:
         if text:
             self.add(text, "error")
 
+    def forget_errors(self) -> None:
+        self.remove(text for text, level in self.shown.items() if level == "error")
+
     def clear(self, *, keep_warnings: bool = False) -> None:
         self.remove(k for k, level in self.shown.items() if level != "warning" or not keep_warnings)
 
@@ -49,4 +55,11 @@ class Notices:
 
 
 def explain(error: BaseException) -> str:
-    return "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])])
+    """What a traceback would tell: the error, its notes and the last line of the user's."""
+    lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(f.f_code, line) for f, line in frames if release(f.f_globals.get("__name__")) is None]
+    generated = "<string>", "__init__"  # by a dataclass
+    for code, line in [x for x in own if (x[0].co_filename, x[0].co_name) != generated][-1:]:
+        lines.append(f"See {place(code.co_filename, line, code.co_qualname)}")
+    return "\n".join(lines)

@@ -79,6 +79,9 @@ class Playback(traitlets.HasTraits):
         self._runner = runner
         self._goal: int | None = None
         self._hurried = False  # on the way to the goal, whatever the speed
+        self.replaying = False
+        """Whether the rounds on the way to the goal have been seen before, as after Undo."""
+        self._afterwards: list[int | None] = []  # the goal, if any, of the play that then goes on
         self._timer: asyncio.TimerHandle | None = None
         self._frame_started = 0.0
         self._awaited: int | None = None
@@ -110,22 +113,24 @@ class Playback(traitlets.HasTraits):
         """Rewind or play to this round, and stop. Use it inside `ActionRunner.changing`."""
         runner = self._runner
         self.pause()
+        if goal != runner.sim.t:
+            runner.notices.clear(keep_warnings=True)
         if goal <= runner.sim.t:
             runner.sim.rewind(goal)
             return
-        runner.notices.clear(keep_warnings=True)
         runner.step(goal - runner.sim.t, None if runner.loop is None else STEP_SECONDS)
         if runner.sim.t < goal and not runner.sim.finished:
             self._goal, self._hurried = goal, True
             self.playing = True
 
     def catch_up(self, goal: int) -> None:
-        """As `go_to`, but a lab that was playing plays on if it gets there at once."""
-        was_playing, stop = self.playing and not self._hurried, self._goal
+        """As `go_to`, but a lab that was playing plays on from there."""
+        afterwards = [self._goal] if self.playing and not self._hurried else self._afterwards
         self.go_to(goal)
-        if was_playing and not self.playing and goal > 0:
-            self._goal, self._hurried = stop, False
-            self.playing = True
+        if self.playing:
+            self.replaying, self._afterwards = True, afterwards
+        elif afterwards and goal > 0:
+            self._play_on(*afterwards)
 
     def play_to(self, goal: int) -> None:
         """Play at the chosen speed, and stop at this round. Use it inside `changing`."""
@@ -135,23 +140,31 @@ class Playback(traitlets.HasTraits):
         elif self._runner.loop is None:  # outside a kernel there are no frames
             self._runner.step(goal - sim.t)
         else:
-            self._goal, self._hurried = goal, False
-            self.playing = True
+            self._play_on(goal)
 
     def close(self) -> None:
         self.pause()
         close_tree(self._link)
         self.probe.close()
 
+    def _play_on(self, goal: int | None) -> None:
+        self._head_for(goal)
+        self.playing = True
+
+    def _head_for(self, goal: int | None) -> None:
+        self._goal, self._hurried, self.replaying, self._afterwards = goal, False, False, []
+
     def _start_or_stop(self) -> None:
         self._awaited, self._unconfirmed = None, 0
         if self.playing and self._link.comm is not None:
             self._runner.notices.clear(keep_warnings=True)
+            self._runner.forget_bad_input()
             self.probe.restart()
             self._schedule(0, self._play_frame)
         else:
-            self._goal, self._hurried = None, False
+            self._head_for(None)
             self._cancel()
+            self.in_frame = self._small_frame = False  # so that all is drawn, and in full
             self._runner.redraw()
 
     def _play_frame(self) -> None:
@@ -178,7 +191,10 @@ class Playback(traitlets.HasTraits):
                 if not runner.interruptibly(lambda: until(lambda: not self.playing, step)):
                     self.pause()
         self.in_frame = self._small_frame = False
-        if runner.sim.finished or (goal is not None and runner.sim.t >= goal):
+        arrived = goal is not None and runner.sim.t >= goal
+        if arrived and self._afterwards and not runner.sim.finished:
+            self._head_for(*self._afterwards)
+        elif arrived or runner.sim.finished:
             self.pause()
         self.unattended = False
         if self.playing:

@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from banditlab import policies
-from banditlab.policies.policy import Policy
+from banditlab.policies.policy import PlainPolicy, Policy
+from banditlab.policies.starting import begin
 from banditlab.problem.description import parameter, parameters
+from banditlab.problem.problem import Problem
 
 _MANTISSAS = (1, 1.5, 2, 3, 5, 7)
+_EXAMPLE_HORIZON = 10_000
 
 
 def numeric_parameters(policy: Policy) -> list[str]:
@@ -25,11 +28,11 @@ def is_whole(policy: Policy, path: str) -> bool:
     return type(value) is int or (allowed is not None and allowed.integer)
 
 
-def differences(before: Policy, after: Policy) -> str:
-    """The numbers in which `after` differs, written as arguments."""
+def differences(before: Policy, after: Policy) -> dict[str, str]:
+    """The numbers in which `after` differs, by their short names."""
     old, new = parameters(before), parameters(after)
     changed = [k for k in numeric_parameters(after) if k in old and old[k].value != new[k].value]
-    return ", ".join(f"{path.rpartition('.')[2]}={new[path].value!r}" for path in changed)
+    return {path.rpartition(".")[2]: repr(new[path].value) for path in changed}
 
 
 def notches(policy: Policy, path: str, kept: Iterable[float] = ()) -> list[float | None]:
@@ -53,17 +56,40 @@ def notches(policy: Policy, path: str, kept: Iterable[float] = ()) -> list[float
     return [None, *sorted(accepted)] if field.default is None else [*sorted(accepted)]
 
 
+def classes_in(*given: Policy) -> list[type[Policy]]:
+    """Those of these policies, and of all that they wrap."""
+    return [kind for one in given for kind in (type(one), *classes_in(*one.inner_policies()))]
+
+
 def policy_classes(*own: Policy) -> dict[str, type[Policy]]:
     """The built-in policies by name, and the classes of these."""
-    members = [*(getattr(policies, name) for name in policies.__all__), *map(type, own)]
+    members = [*(getattr(policies, name) for name in policies.__all__), *classes_in(*own)]
     return {
         kind.__name__: kind
         for kind in members
-        if isinstance(kind, type) and issubclass(kind, Policy) and kind is not Policy
+        if isinstance(kind, type) and issubclass(kind, Policy) and kind not in (Policy, PlainPolicy)
     }
 
 
-def template(kind: type[Policy]) -> str:
+def can_be_typed(policy: Policy, known: dict[str, type[Policy]]) -> bool:
+    try:
+        return parse_policy(repr(policy), known) == policy
+    except (ValueError, TypeError):
+        return False
+
+
+def example(kind: type[Policy], problem: Problem, *, delayed: bool) -> str | None:
+    """A call that suits this problem, or one to fill in. None if there is neither."""
+    if "..." in (text := _template(kind)):
+        return text
+    for options in ({}, {"horizon": _EXAMPLE_HORIZON}):
+        with contextlib.suppress(ValueError, TypeError, MemoryError):
+            begin(policy := kind(**options), problem)
+            return None if delayed and not policy.takes_late_feedback else repr(policy)
+    return None
+
+
+def _template(kind: type[Policy]) -> str:
     """A call to fill in, with `...` for each argument that has no default."""
     needed = [
         f"{field.name}=..."

@@ -9,6 +9,7 @@ import traitlets
 
 from banditlab.base.checks import AssumptionWarning
 from banditlab.compiler.interrupts import hearing_ctrl_c
+from banditlab.engine.timeline import SEGMENT_GROWTH
 from banditlab.experiments.random_scenario import RandomScenario
 from banditlab.experiments.scenario import Scenario
 from banditlab.simulation.simulation import Simulation
@@ -71,20 +72,27 @@ class ActionRunner(traitlets.HasTraits):
         """
 
         def attempt() -> None:
-            if self._shows_error is not None:
-                self._shows_error("")
-                self._shows_error = None
+            self.forget_bad_input()
             try:
                 with self.changing(busy):
                     action()
             except Exception as error:
-                if show_error is not None and isinstance(error, ValueError | TypeError):
+                # One with a note was raised in a run, by the user's code.
+                refusal = isinstance(error, ValueError | TypeError) and "__notes__" not in vars(
+                    error
+                )
+                if show_error is not None and refusal:
                     show_error(str(error))
                     self._shows_error = show_error
                 else:
                     self.fail(error)
 
         self.call(attempt)
+
+    def forget_bad_input(self) -> None:
+        if self._shows_error is not None:
+            self._shows_error("")
+            self._shows_error = None
 
     @contextmanager
     def showing_failures(self) -> Iterator[None]:
@@ -118,7 +126,7 @@ class ActionRunner(traitlets.HasTraits):
             self.busy = COMPILING
         if self.sim.horizon is not None:
             rounds = min(rounds, self.sim.horizon - self.sim.t)
-        self.sim.step(rounds, seconds=seconds)
+        step_up_to_failure(self.sim, rounds, seconds)
         self.busy = ""
 
     def _report(self, caught: list[warnings.WarningMessage]) -> None:
@@ -127,6 +135,24 @@ class ActionRunner(traitlets.HasTraits):
             # A line for each broken assumption, which goes when it stops being true.
             for part in text.splitlines() if warning.category is AssumptionWarning else [text]:
                 self.notices.add(part, "warning")
+
+
+def step_up_to_failure(sim: Simulation, rounds: int, seconds: float | None = None) -> None:
+    """Step. An error takes back a whole segment, so play on to the round before it, then raise."""
+    goal = sim.t + rounds
+    try:
+        sim.step(rounds, seconds=seconds)
+        return
+    except Exception as error:
+        failure = error
+    failing = min(goal, sim.t + SEGMENT_GROWTH * sim.timeline.last_segment)
+    while sim.compiled and failing - sim.t > 1:
+        middle = (sim.t + failing) // 2
+        try:
+            sim.step(middle - sim.t)
+        except Exception as error:
+            failure, failing = error, middle
+    raise failure
 
 
 def _simulation(source: Simulation | Scenario) -> Simulation:

@@ -20,7 +20,7 @@ from banditlab.widgets.frame import POINTS, POINTS_IN_MOTION, Frame
 from banditlab.widgets.playback import Playback, scenario_speed
 from banditlab.widgets.replicate_choice import WORST, ReplicateChoice, WorstFor
 from banditlab.widgets.runner import ActionRunner
-from banditlab.widgets.undo import UndoHistory
+from banditlab.widgets.undo import UndoHistory, View
 from banditlab.widgets.what_if import WhatIf
 
 # Cell code may change the simulation thousands of times a second. After a burst, drawing is held
@@ -33,6 +33,8 @@ class LabSession(ActionRunner):
     """Redraws its widgets whenever the simulation changes, by a click or by other code."""
 
     round = traitlets.Int(0)
+    cells_run = traitlets.Int(0, help="Observe it to learn that the user's code may have changed.")
+    views_lost = traitlets.Int(0, help="Goes up when an output that showed the lab is gone.")
 
     def __init__(self, source: Simulation | Scenario) -> None:
         super().__init__(source)
@@ -45,6 +47,8 @@ class LabSession(ActionRunner):
         self.what_if: WhatIf | None = None
         self.attacks: list[tuple[Event, ...]] = []
         """The events of each attack that a search has found."""
+        self.renamed: dict[str, str] = {}
+        """The label that took the place of each one that is gone, as when a policy is tuned."""
         self.history = UndoHistory(self.sim)
         self.playback = Playback(self)
         if isinstance(source, Scenario):
@@ -55,7 +59,7 @@ class LabSession(ActionRunner):
         self._caveats = self._present_caveats()
         self._next_drawing = 0.0
         self._late_drawing: asyncio.TimerHandle | None = None
-        self._unsubscribe = self.sim.subscribe(lambda: self.call(self.redraw))
+        self._unsubscribe = self.sim.subscribe(lambda: self.call(self._follow_change))
         self._shell = get_ipython() if self.loop else None
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
@@ -86,10 +90,16 @@ class LabSession(ActionRunner):
         self._record(reset_from=left)
 
     def undo(self, *, redo: bool = False) -> None:
-        playback, switch = self.playback, self.history.redo if redo else self.history.undo
-        goal = switch(playback.destination)
+        before = list(self.sim.policies)
+        goal, lost = self.history.undo(self.playback.destination, redo=redo)
+        if len(before) == len(self.sim.policies):
+            for label, new_label in zip(before, self.sim.policies, strict=True):
+                if label not in self.sim.policies:
+                    self.relabel(label, new_label)
+        self.what_if, self.hidden = lost.what_if or self.what_if, self.hidden | lost.hidden
+        self.notices.forget_errors()
         self._review_caveats()
-        playback.catch_up(goal)
+        self.playback.catch_up(goal)
 
     def choose_replicate(self, choice: ReplicateChoice) -> None:
         """Show this replicate in every panel. `Frame.replicate` is its number."""
@@ -100,7 +110,11 @@ class LabSession(ActionRunner):
         """Hand a policy's colour on to its new label, and keep it hidden if it is."""
         if self.replicate_choice == WorstFor(label):
             self.replicate_choice = WorstFor(new_label)
-        self._former_colors[new_label] = self._former_colors[label]
+        self.renamed = {k: new_label if v == label else v for k, v in self.renamed.items()}
+        self.renamed[label] = new_label
+        self.renamed.pop(new_label, None)
+        if label in self._former_colors:
+            self._former_colors[new_label] = self._former_colors[label]
         self.hidden |= {new_label} if label in self.hidden else set()
 
     @contextmanager
@@ -111,7 +125,7 @@ class LabSession(ActionRunner):
             yield
 
     def frame(self) -> Frame:
-        if self.what_if is not None and any(e not in self.sim.events for e in self.what_if.events):
+        if self.what_if is not None and not self.what_if.applies():
             self.what_if = None
         try:
             fork = None if self.what_if is None else self.what_if.simulation()
@@ -153,14 +167,19 @@ class LabSession(ActionRunner):
                 self._shell.events.unregister("post_run_cell", self._after_cell)
                 atexit.unregister(self._say_stopped)
 
+    def _follow_change(self) -> None:
+        if not self._changing:  # by code
+            self.forget_bad_input()
+        self.redraw()
+
     def _after_cell(self, _: object) -> None:
         self.call(self._catch_up_with_cell)
 
     def _catch_up_with_cell(self) -> None:
-        """Now, since a notebook that is run as a whole may end before any timer fires."""
-        for widget in self.widgets:
-            if widget.on_display and not self.playback.playing:
-                widget.cell_output.renew()
+        displayed = [widget for widget in self.widgets if widget.on_display]
+        self.cells_run += bool(displayed)
+        for widget in () if self.playback.playing else displayed:
+            widget.cell_output.renew()  # a notebook that is run whole may end before a timer fires
 
     def _say_stopped(self) -> None:
         """ipywidgets sets this class when a kernel restarts, but not when it is shut down."""
@@ -181,7 +200,8 @@ class LabSession(ActionRunner):
                 widget.show(frame)
 
     def _record(self, reset_from: int = 0) -> None:
-        if self.history.record(reset_from=reset_from):
+        if self.history.record(View(self.what_if, self.hidden), reset_from=reset_from):
+            self.notices.forget_errors()  # they were another run's
             self._review_caveats()
 
     def _review_caveats(self) -> None:

@@ -6,6 +6,7 @@ from banditlab.figures.palette import COLORS, NEUTRAL
 
 INK = "var(--jp-content-font-color1)"
 GREY = NEUTRAL
+MOST_PANELS_IN_A_ROW = 6
 
 # A kernel that is killed can't say so, but the notebook's toolbar then shows that it has none.
 _STOPPED = """.bl-root:is(.jupyter-widgets-disconnected, .jp-NotebookPanel-toolbar:has(
@@ -36,7 +37,7 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 .bl-part .bl-score { width: 112px; margin-block: 0; white-space: nowrap;
   font-variant-numeric: tabular-nums; }
 .bl-part .bl-score > .widget-html-content { line-height: 22px; }
-.bl-lab > .bl-notices:has(.bl-error) { position: absolute; top: 108px; left: 4%; width: 92%;
+.bl-lab > .bl-notices:has(.bl-error) { position: absolute; top: 136px; left: 4%; width: 92%;
   z-index: 2; background: var(--jp-layout-color1); box-shadow: var(--jp-elevation-z4); }
 
 .bl-root { --bl-remedy: "To go on, run the cells above and then this one."; }
@@ -70,12 +71,23 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 .bl-lab .bl-panel { flex: 1 1 270px; min-width: 0; }
 .bl-lab .bl-panel.bl-square { flex-grow: 0.5; }
 .bl-panel { min-width: 270px; flex: 1 1 auto; }
-@container lab (width < 620px) { .bl-lab > * { --bl-zoom: 0.8; } }
-@container lab (width < 548px) { .bl-panel:nth-child(n + 2) { order: 1; } }
-@container lab (width < 826px) { .bl-panel:nth-child(n + 3) { order: 1; } }
-@container lab (width < 1104px) { .bl-panel:nth-child(n + 4) { order: 1; } }
-@container lab (width < 1382px) { .bl-panel:nth-child(n + 5) { order: 1; } }
-@container lab (width < 1660px) { .bl-panel:nth-child(n + 6) { order: 1; } }
+.bl-lab > .bl-front { display: none; margin-block: 0; }
+.bl-front > div { display: flex; flex-wrap: wrap; }
+.bl-front .widget-toggle-button { height: 22px; line-height: 20px; padding: 0 6px; margin: 0;
+  font-size: 12px; background: none; box-shadow: none; border-radius: 0; }
+.bl-front .widget-toggle-button.mod-active { border-bottom: 2px solid var(--jp-brand-color1); }
+/* Play and Step stay on screen above any panel, unless an ancestor scrolls by itself. */
+.bl-lab > .bl-transport { position: sticky; top: 0; z-index: 3;
+  background: var(--jp-layout-color0); }
+.jp-OutputArea .jp-OutputArea-output:has(> .bl-lab), .jp-OutputArea-child:has(> * > .bl-lab),
+.jp-Cell:not(.jp-mod-outputsScrolled) .jp-OutputArea:has(> * > * > .bl-lab) { overflow: visible; }
+@container lab (width < 620px) {
+  .bl-part .bl-status { height: 38px; }
+  .bl-status.bl-line > .widget-html-content { white-space: normal; } }
+@container lab (width < 340px) {
+  .bl-part .bl-status { height: 57px; }
+  .bl-lab .bl-panel { min-width: 0; }
+  .bl-row > .bl-note { flex-basis: 100%; } }
 .bl-heading { padding-left: 4px; flex-wrap: nowrap; align-items: flex-end; height: 34px; }
 .bl-heading.bl-inline { height: auto; }
 .bl-heading:not(.bl-inline) .widget-dropdown { flex-direction: column; height: 34px; margin: 0;
@@ -116,6 +128,7 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 
 .bl-part .widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 0 auto; padding: 0 9px;
   min-width: 0; }
+.bl-part .widget-tab > .lm-TabBar > .lm-TabBar-content { flex-wrap: wrap; }
 .bl-part .widget-tab > .widget-tab-contents { padding: 4px 6px; overflow: visible; }
 .bl-timeline { margin: 0 4px 2px; }
 .bl-timeline .widget-html { flex: 0 0 auto; }
@@ -133,6 +146,14 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 """ + "".join(f".bl-color-{i} {{ --bl-color: {color}; }}\n" for i, color in enumerate(COLORS))
 
 
+# From the second panel on: the width that it needs to stand beside those before it.
+_OVERFLOW = "".join(
+    f"@container lab (width < {278 * n - 8}px) {{ .bl-panel:nth-child(n + {n}) {{ order: 1; }}\n"
+    f"  .bl-lab > .bl-front.bl-of-{n} {{ display: flex; }} }}\n"
+    for n in range(2, MOST_PANELS_IN_A_ROW + 1)
+)
+
+
 def style_sheet() -> ipw.HTML:
-    rules = _CSS.replace("STOPPED", _STOPPED)
+    rules = _CSS.replace("STOPPED", _STOPPED) + _OVERFLOW
     return ipw.HTML(f"<style>{rules}</style>", layout={"display": "none"})

@@ -1,7 +1,6 @@
 """A run's plain Python and its `start` keep their code, whatever a later cell defines."""
 
 import pickle
-import sys
 import types
 
 import pytest
@@ -63,18 +62,6 @@ class Mine(Base):
 """
 CHOICES = """ARM helper() self.part.arm() self.parts[0].arm() self.held() self.inherited()
     self.computed self.static() self.decorated() RULES['a']() cached() later() own.arm()"""
-
-
-@pytest.fixture
-def cell(monkeypatch):
-    """Runs code as a notebook does, and returns its variables."""
-    monkeypatch.setitem(sys.modules, "__main__", main := types.ModuleType("__main__"))
-
-    def run(source):
-        exec(source, vars(main))
-        return main
-
-    return run
 
 
 def regret(sim):

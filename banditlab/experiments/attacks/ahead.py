@@ -54,7 +54,8 @@ def worst_ahead(
         raise ValueError(
             f"the simulation has reached its horizon, round {sim.t:,}: rewind it first"
         )
-    window = Window(sim.env, sim.events, sim.t, min(end, sim.horizon or end), sim.seed)
+    end = min(end, sim.horizon or end)
+    window = Window(sim.env, sim.events, sim.t, end, sim.seed, _spent_against(sim, label))
     attacks = FAMILIES[checks.choice("family", family, FAMILIES)](window)
     settings = sim.settings.varied(
         policies={label: sim.policies[label]},
@@ -79,6 +80,15 @@ def worst_ahead(
             RuntimeWarning,
         )
     return search.best.events
+
+
+def _spent_against(sim: Simulation, label: str) -> Events:
+    """The attack under way, if it has used its budget against this policy in every replicate."""
+    run = sim.timeline.compiled_run
+    if run.attack is None:
+        return ()
+    spent, budget = run.arena.view(run.pipelines[label].attack.spent), run.attack.event.budget
+    return (run.attack.event,) if np.allclose(spent, budget, rtol=1e-9, atol=0) else ()
 
 
 class _Continuations:

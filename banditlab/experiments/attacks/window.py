@@ -24,10 +24,16 @@ class Window:
     wait until the scenario's `own` events of their sort are over.
     """
 
-    def __init__(self, env: Environment, own: Events, start: int, end: int, seed: int = 0) -> None:
-        """`seed` is for a followed function that draws random numbers."""
+    def __init__(
+        self, env: Environment, own: Events, start: int, end: int, seed: int = 0, spent: Events = ()
+    ) -> None:
+        """`seed` is for a followed function that draws random numbers.
+
+        `spent` are those of `own` whose attackers are known to have no budget left at `start`.
+        """
         self.env, self.own, self.start, self.end = env, own, start, end
         self._schedule, self._spans = Schedule(env, own, seed), spans(own)
+        self._spent = spent
 
     def theta(self, at: int) -> Array:
         """The true parameter of round `at + 1`, without any attack."""
@@ -41,7 +47,8 @@ class Window:
         """When the scenario's own corruption is, or may be, at work."""
         own = [span for span in self._spans if isinstance(span.event, Corrupt)]
         # When an adaptive attacker's budget runs out depends on the policy and the replicate.
-        attacked = self._rounds(span for span in own if adaptive([span.event]))
+        unspent = (span for span in own if span.event not in self._spent)
+        attacked = self._rounds(span for span in unspent if adaptive([span.event]))
         segments = self._segments(self.own) if own else ()
         return sorted(attacked + [(start.t, stop.t) for start, stop in segments if start.attack])
 

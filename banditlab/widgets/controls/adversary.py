@@ -68,7 +68,8 @@ class Adversary(Control):
             name: field(choice.argument, choice.first_value, 140)
             for name, choice in _CHOICES.items()
         }
-        self._fields["random walk"].placeholder = "default"
+        for name, choice in _CHOICES.items():
+            self._fields[name].placeholder = choice.first_value or "default"
         self._meaning, self._state = ipw.HTML(), ipw.HTML()
         self._kind.observe(lambda _: self.session.call(self._show_choice), "value")
         self._show_choice()
@@ -103,6 +104,7 @@ class Adversary(Control):
 
     def _turn_on(self) -> None:
         choice, typed = _CHOICES[self._kind.value], self._fields[self._kind.value].value.strip()
+        typed = typed or choice.first_value
         arguments = [choice.parse(typed, choice.argument)] if typed else []
         self.session.perturb(Follow(self.sim.t, choice.make(*arguments)))
 

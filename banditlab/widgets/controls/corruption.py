@@ -13,8 +13,9 @@ from banditlab.base.checks import counted
 from banditlab.envs import attackers
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
+from banditlab.widgets import own_attackers
 from banditlab.widgets.controls.control import Control, InputErrorLabel
-from banditlab.widgets.elements import field, group, show, styled
+from banditlab.widgets.elements import field, group, set_options, show, styled
 from banditlab.widgets.text import number, parse_number, span
 
 _LEAST_SUGGESTED_ROUNDS = 100
@@ -44,6 +45,12 @@ class CorruptionFields:
             tooltip="The strategy. Those with capitals are the adaptive ones of bl.attackers",
             layout={"width": "120px"},
         )
+        self._built_in = list(self._strategy.options)
+        self._in_run: dict[str, Any] = {}
+        self._own: dict[str, Any] = {}
+        self._made: dict[type, Any] = {}
+        self._look_for_attackers()
+        self._session.observe(self._look_for_attackers, "cells_run")
         self._options = {name: _fields(kind, tab.sim.env) for name, kind in _ATTACKERS.items()}
         options = [widget for fields in self._options.values() for widget in fields.values()]
         self.note = styled(ipw.HTML(), "bl-small")
@@ -62,20 +69,30 @@ class CorruptionFields:
         return float(f"{max(self._sim.t, _LEAST_SUGGESTED_ROUNDS) * self._round_cost():.2g}")
 
     def show_budget(self) -> None:
+        if not own_attackers.in_events(self._sim.events).items() <= self._in_run.items():
+            self._look_for_attackers()
         # Beside the field and not in it: any update of a field wipes out what is being typed.
         try:
             budget = self.budget()
             # Rounded first, so that 2,200.0000001 rounds are not 2,201.
             rounds = math.ceil(round(budget / self._round_cost(), 6))
-        except (ValueError, TypeError, ArithmeticError):  # explained when Corrupt is pressed
+        except Exception:  # explained when Corrupt is pressed
             budget = rounds = 0
         name, lasts = self._strategy.value, f"lasts {counted(rounds, 'round')}"
         if name == "suppress":
             lasts = f"hides about {counted(rounds, 'pull')} of the best arm"
-        elif name in _ATTACKERS:
+        elif name in _ATTACKERS or name in self._own:
             lasts = f"pays for about {counted(rounds, 'lie')}"
-        words = f"{name}: {_MEANINGS.get(name, 'Deals what is typed above.')}"
+        unlisted = "Your own attacker." if name in self._own else "Deals what is typed above."
+        words = f"{name}: {_MEANINGS.get(name, unlisted)}"
         self.note.value = span(words + f" C = {number(budget)} {lasts}." * (rounds > 0), "bl-quiet")
+
+    def _look_for_attackers(self, _: object = None) -> None:
+        """One that the run has played stays on the menu, and keeps its code."""
+        self._in_run |= own_attackers.in_events(self._sim.events)
+        found = own_attackers.in_notebook() | self._in_run
+        self._own = {k + " (yours)" * (k in self._built_in): one for k, one in found.items()}
+        set_options(self._strategy, [*self._built_in, *self._own])
 
     def _show_options(self) -> None:
         for name, fields in self._options.items():
@@ -90,6 +107,10 @@ class CorruptionFields:
 
     def _attack(self) -> Corrupt:
         name = self._strategy.value
+        if (own := self._own.get(name)) is not None:
+            if isinstance(own, type) and own not in self._made:
+                self._made[own] = own()
+            return Corrupt(0, 0, self._made[own] if isinstance(own, type) else own)
         if name not in _ATTACKERS:
             return (
                 Corrupt(0, 0, name)

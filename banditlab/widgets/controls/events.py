@@ -3,7 +3,7 @@
 import ipywidgets as ipw
 
 from banditlab.base.checks import counted
-from banditlab.envs.events import Event
+from banditlab.envs.events import Corrupt, Event
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import group, row, styled
 from banditlab.widgets.event_list import listed_events
@@ -57,7 +57,7 @@ class Events(Control):
             index = self._index_to_select(entries)
             self._entries, self._menu.options = entries, texts
             self._menu.index = index
-        self._what_if.value = self.session.what_if is not None
+        self._what_if.value = bool(self.session.what_if and self.session.what_if.events)
         for widget in (self._menu, *self._buttons):
             widget.disabled = not entries
 
@@ -77,6 +77,8 @@ class Events(Control):
     def _compare(self) -> None:
         wanted = self._what_if.value and self._menu.index is not None  # before a frame resets it
         what_if = WhatIf(self.sim, self._chosen()) if wanted else None
+        if what_if is None and not (self.session.what_if and self.session.what_if.events):
+            return  # the dashed curves, if there are any, are those of an edit
         self.session.perform(lambda: setattr(self.session, "what_if", what_if), busy=REPLAYING)
 
     def _go_to(self) -> None:
@@ -87,11 +89,18 @@ class Events(Control):
         if not (rounds := self.sim.t - events[0].at):
             raise ValueError("It is at this round already: drag the timeline first.")
         moved = tuple(event.replace(at=event.at + rounds) for event in events)
+        others = (e for e in self.sim.events if isinstance(e, Corrupt) and e not in events)
+        if taken := {e.at for e in others} & {e.at for e in moved if isinstance(e, Corrupt)}:
+            raise ValueError(
+                f"Round {min(taken):,} has a corruption, which this one would replace: "
+                "remove that first, or choose another round."
+            )
+        compared = session.what_if is not None and session.what_if.events == events
         for event in moved:  # first, so that a refusal loses nothing
             session.perturb(event)
         self._remove()
         session.attacks.append(moved)
-        if session.what_if is not None:
+        if compared:
             session.what_if = WhatIf(self.sim, moved)
 
     def _remove(self) -> None:

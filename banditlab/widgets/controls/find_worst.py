@@ -32,6 +32,8 @@ class FindWorst:
         self.note = styled(ipw.HTML(layout={"display": "none"}), "bl-small")
         self._stop: threading.Event | None = None  # of the search under way
         self._outcome_of: tuple[Event, ...] | None = None
+        self._unsubscribe: Callable[[], None] = lambda: None
+        self._session.observe(lambda _: self._session.call(self.abandon), "views_lost")
 
     def draw(self, frame: Frame) -> None:
         set_options(self._policy, list(frame.sim.policies))
@@ -41,7 +43,7 @@ class FindWorst:
     def abandon(self) -> None:
         if self._stop is not None:
             self._stop.set()
-            self._stop = None
+            self._end("The search was ended, because the run changed or left the screen.")
 
     def _start_or_stop(self) -> None:
         if self._stop is not None:
@@ -50,7 +52,12 @@ class FindWorst:
         session, label, stop = self._session, self._policy.value, threading.Event()
         budget, rounds = self._budget(), parse_rounds(self._rounds.value, "ahead")
         session.playback.pause()
-        sim, kind = self._sim.fork(), session.regret_kind
+        sim, kind, searched = self._sim.fork(), session.regret_kind, self._run()
+
+        def notice_change() -> None:
+            """Playing on leaves the search as good as it was. Anything else outdates it."""
+            if self._run() != searched or self._sim.t < sim.t:
+                session.call(self.abandon)
 
         def progress(done: int, total: int) -> None:
             session.call(lambda: self._show_progress(100 * done // total))
@@ -66,6 +73,9 @@ class FindWorst:
                 )
             except Exception as error:
                 found = error
+            session.call(lambda: finish(found))
+
+        def finish(found: tuple[Event, ...] | Exception) -> None:
             if self._stop is stop:
                 session.perform(
                     lambda: self._finish(found, label),
@@ -74,15 +84,26 @@ class FindWorst:
                 )
 
         self._stop, self._button.description = stop, _STOP
+        self._unsubscribe = self._sim.subscribe(notice_change)
         self._show_progress(0)
         if session.loop is None:  # outside a kernel there is no page to keep responsive
             search()
         else:
             threading.Thread(target=search, daemon=True).start()
 
+    def _run(self) -> tuple[object, ...]:
+        """Changes with the events, the policies or the delay, and at a Reset."""
+        schedule = self._sim.timeline.schedule
+        return schedule, schedule.changes
+
+    def _end(self, words: str) -> None:
+        self._unsubscribe()
+        self._stop, self._outcome_of, self._button.description = None, self._sim.events, _FIND
+        self._write(span(words))
+
     def _finish(self, found: tuple[Event, ...] | Exception, label: str) -> None:
         stopped = self._stop is not None and self._stop.is_set()
-        self._stop, self._outcome_of, self._button.description = None, None, _FIND
+        self._end("")
         if isinstance(found, Exception):
             raise found
         for event in found:
@@ -91,8 +112,7 @@ class FindWorst:
         if found:
             self._session.attacks.append(found)
             words = f"Added the worst attack found on {label}, as {counted(len(found), 'event')}."
-        self._outcome_of = self._sim.events
-        self._write(span("Stopped early. " * stopped + words))
+        self._end("Stopped early. " * stopped + words)
 
     def _show_progress(self, percent: int) -> None:
         if self._stop is not None:

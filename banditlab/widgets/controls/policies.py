@@ -6,6 +6,8 @@ from collections import defaultdict
 
 import ipywidgets as ipw
 
+from banditlab.compiler.decorators import is_built_in
+from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.policies.policy import Policy
 from banditlab.policies.starting import seen_by
@@ -20,6 +22,7 @@ from banditlab.widgets.runner import REPLAYING
 from banditlab.widgets.text import parse_number
 
 _ADDING = "Compiling, and playing the history again…"
+_TUNED = ", tuned to "
 _STATES_A_NUMBER = re.compile(r"(?<![A-Za-z\d])\d")  # "γ = 0.9" does, and "Exp3" does not
 
 
@@ -32,6 +35,7 @@ class Policies(Control):
         self._errors = InputErrorLabel()
         self._delay = DelayFields(self, self._errors)
         self._policies: dict[str, Policy] = {}
+        self._settings: Settings | None = None  # as last drawn
         self._origins: dict[str, tuple[str, Policy]] = {}  # each label's own before any tuning
         return [self._build_tuning(), self._build_adding(), self._delay.widget, self._errors]
 
@@ -58,14 +62,16 @@ class Policies(Control):
 
     def _build_adding(self) -> ipw.HBox:
         self._examples = ipw.Dropdown(description="New", layout={"width": "240px"})
-        first = repr(next(iter(self.sim.policies.values())))
+        self._built_in: dict[bool, list[str]] = {}  # examples, with and without a delay
+        first = self._offers()[0]
         self._typed = field("", first, 380, "A policy, written as in Python")
         self.on_input(self._examples, lambda: setattr(self._typed, "value", self._examples.value))
         add = self.action("Add", "Play it from round 0", self._add, self._errors, busy=_ADDING)
         return row(self._examples, group(self._typed, add))
 
     def draw(self, frame: Frame) -> None:
-        if frame.sim.policies != self._policies:
+        if frame.sim.settings is not self._settings:
+            self._settings = frame.sim.settings
             self._policies = dict(frame.sim.policies)
             self._drop.disabled = len(self._policies) == 1
             place = self._label.index
@@ -73,11 +79,19 @@ class Policies(Control):
             set_options(self._label, list(self._policies))
             if renamed:
                 self._label.index = place
-            examples = [*map(repr, self._policies.values())]
-            examples += map(policy_editing.template, self._known().values())
-            set_options(self._examples, list(dict.fromkeys(examples)))
+            set_options(self._examples, self._offers())
         self._delay.draw(frame)
         self._draw_slider(self._label.value, self._policies[self._label.value])
+
+    def _offers(self) -> list[str]:
+        """For the New menu: only what Add takes, once any “...” is filled in."""
+        known, delayed = self._known(), bool(self.sim.delay)
+        if delayed not in self._built_in:
+            kinds, problem = filter(is_built_in, known.values()), self.sim.settings.problem
+            calls = (policy_editing.example(kind, problem, delayed=delayed) for kind in kinds)
+            self._built_in[delayed] = [call for call in calls if call]
+        present = [p for p in self.sim.policies.values() if policy_editing.can_be_typed(p, known)]
+        return list(dict.fromkeys([*map(repr, present), *self._built_in[delayed]]))
 
     def _draw_slider(self, label: str, policy: Policy) -> None:
         paths = policy_editing.numeric_parameters(policy)
@@ -123,16 +137,19 @@ class Policies(Control):
     def _tune(self, label: str, path: str, value: float | None) -> None:
         policy = self.sim.policies[label].replace({path: value})
         wanted = _tuned_label(*self._origins[label], policy)
+        settings = self.sim.settings.with_policy(label, policy, code_of=label)
         if wanted == label:
-            self.sim.set_policy(label, policy)
+            self._play_again(settings)
             return
-        new_label, sim = self._free_label(wanted), self.sim
-        settings = sim.settings.with_policy(label, policy)
-        timeline = RunTimeline(settings.relabelled(label, new_label), sim.events)
-        timeline.seek(sim.t)
-        sim.timeline = timeline
+        new_label = self._free_label(wanted)
+        self._play_again(settings.relabelled(label, new_label))
         self._origins[new_label] = self._origins[label]
         self.session.relabel(label, new_label)
+
+    def _play_again(self, settings: Settings) -> None:
+        timeline = RunTimeline(settings, self.sim.events)
+        timeline.seek(self.sim.t)
+        self.sim.timeline = timeline
 
     def _remove(self) -> None:
         self.sim.set_policy(self._label.value, None)
@@ -144,7 +161,9 @@ class Policies(Control):
         policy = policy_editing.parse_policy(self._typed.value, self._known())
         has_a_like = any(type(other) is type(policy) for other in self.sim.policies.values())
         label = self._free_label(repr(policy) if has_a_like else policy.name)
-        self.sim.set_policy(label, policy)
+        own = {kind for kind in policy_editing.classes_in(policy) if not is_built_in(kind)}
+        kin = (k for k, one in self.sim.policies.items() if own & {*policy_editing.classes_in(one)})
+        self._play_again(self.sim.settings.with_policy(label, policy, code_of=next(kin, None)))
         self._origins[label] = label, policy
 
     def _free_label(self, wanted: str) -> str:
@@ -159,4 +178,8 @@ def _tuned_label(label: str, untuned: Policy, policy: Policy) -> str:
         return label
     if label.startswith(repr(untuned)):
         return repr(policy)
-    return f"{label}, tuned to {changes}" if _STATES_A_NUMBER.search(label) else label
+    if not _STATES_A_NUMBER.search(label):
+        return label
+    name, _, earlier = label.partition(_TUNED)  # in another lab
+    changes = dict(re.findall(r"(\w+)=([^,\s]+)", earlier)) | changes
+    return name + _TUNED + ", ".join(f"{k}={value}" for k, value in changes.items())

@@ -33,10 +33,10 @@ class Script(Control):
             self._note.value = self._link + span(" · the run has changed since", "bl-error")
 
     def _run(self) -> tuple[object, ...]:
-        return self.sim.t, self.sim.events, self.sim.settings
+        return self.sim.t, self.sim.events, self.sim.settings, self.session.regret_kind
 
     def _write(self) -> None:
-        script = self.sim.to_script() + "print(result.summary())\n"
+        script = self.sim.to_script(self.session.regret_kind)
         self._written = self._run()
         self._code.value = f'<pre class="bl-script">{html.escape(script)}</pre>'
         address = f"data:text/x-python;charset=utf-8,{quote(script)}"

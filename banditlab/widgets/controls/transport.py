@@ -6,7 +6,15 @@ import ipywidgets as ipw
 
 from banditlab.base.checks import counted
 from banditlab.widgets.controls.control import Control
-from banditlab.widgets.elements import SingleClickButton, button, field, group, row, styled
+from banditlab.widgets.elements import (
+    SingleClickButton,
+    button,
+    field,
+    group,
+    on_enter,
+    row,
+    styled,
+)
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.playback import SPEEDS
 from banditlab.widgets.runner import REPLAYING
@@ -27,6 +35,7 @@ class Transport(Control):
         self._step = button("Step", "Play this many rounds", self._advance, repeats=True)
         self._goal = field("round", "", 112, "The round at which to stop")
         play_to = button("Play to", "Play at this speed, and stop at this round", self._play_to)
+        on_enter(self._goal, self.session.loop, self._play_to)
         reset = button("Reset", "Back to round 0, without the events injected since", self.reset)
         changes = "change to the events, the policies or the delay"
         self._undo = button("Undo", f"Take back the latest {changes}", self.undo, repeats=True)
@@ -41,6 +50,7 @@ class Transport(Control):
         self._slider.observe(lambda change: self._slide(change.new), "value")
         playback.observe(lambda _: self._show_playback(), ["playing", "speed"])
         self.session.observe(lambda _: self._show_status(), "busy")
+        self.add_class("bl-transport")
         groups = (
             group(self._play, self._step, self._rounds),
             group(play_to, self._goal),
@@ -64,6 +74,9 @@ class Transport(Control):
             granted = max(frame.spent(latest.at) + latest.budget, frame.spent(sim.t))
             facts.append(f"C {number(frame.spent(sim.t))} of {number(granted)}")
         self._status_text = span(" · ".join(facts))
+        if (playback := self.session.playback).replaying:
+            progress = f"round {sim.t:,} of {playback.destination:,}"
+            self._status_text = span(f"{REPLAYING} {progress}", "bl-busy")
         self._show_status()
 
     def reset(self) -> None:
