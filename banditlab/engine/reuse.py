@@ -51,7 +51,7 @@ def _facts(settings: Settings) -> list[Any]:
 
 def _same_policies(settings: Settings, other: Settings) -> bool:
     """Whether the policies must start alike: built-in ones read nothing but their problem."""
-    return (
+    return other.shares_starts_with(settings) or (
         not holds_users_code((settings.policies, other.policies, other.env))
         and settings.policies == other.policies
         and settings.problem == other.problem

@@ -209,6 +209,22 @@ class Settings:
         )
         return changed
 
+    def share_starts(self, other: "Settings") -> bool:
+        """Take the policies' first states from `other`, if it poses them the same problem.
+
+        The caller must know that no code of the user's has changed since `other` started.
+        """
+        mine, others = (
+            (one.problem, one.delay, one.env.n_scenes, one.policies) for one in (self, other)
+        )
+        if mine != others or any(starts.drawn for starts in other._policy_states.values()):
+            return False
+        vars(self).update(_policy_states=other._policy_states, _limits=other._limits)
+        return True
+
+    def shares_starts_with(self, other: "Settings") -> bool:
+        return self._policy_states is other._policy_states
+
     def with_policy(
         self, label: str, policy: Policy | None, *, code_of: str | None = None
     ) -> "Settings":

@@ -1,4 +1,4 @@
-"""Playing many scenarios on threads or on an executor, for sweeps, tuning and attack searches."""
+"""Playing many scenarios on threads or on an executor, for every kind of experiment."""
 
 import functools
 import hashlib
@@ -6,10 +6,12 @@ import math
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
+from banditlab.base.atomic_write import PathLike
 from banditlab.base.checks import shown
 from banditlab.base.warn import warn
+from banditlab.compiler.user_code import fingerprint
 from banditlab.engine.settings import cores
 from banditlab.experiments.batch import Batch
 from banditlab.experiments.job import (
@@ -20,11 +22,13 @@ from banditlab.experiments.job import (
     for_worker,
     has_python_world,
 )
-from banditlab.experiments.random_scenario import AnyScenario
+from banditlab.experiments.random_scenario import AnyScenario, example
 from banditlab.experiments.single_run import Spares
+from banditlab.experiments.store import PointStore
 from banditlab.policies.caveats import Caveats, warn_of
 from banditlab.results.kinds import RegretKind, checked_kind
 
+T = TypeVar("T")
 Build = Callable[[int], tuple[AnyScenario, Request] | None]
 Take = Callable[[int, Played | Exception], None]
 
@@ -45,17 +49,33 @@ def _checked_executor(executor: Any) -> Any:
     return executor
 
 
+def _key(scenario: AnyScenario, request: Request) -> str | Exception:
+    """What a store files the outcome under, or why there is nothing."""
+    try:
+        return fingerprint((scenario, request))
+    except Exception as error:
+        return error
+
+
+def _shape(scenario: AnyScenario, request: Request) -> tuple[int, int, int]:
+    return len(request.kinds), len(example(scenario, request.seed).policies), request.replicates
+
+
 class Evaluator:
     """Plays batches of scenarios, on local threads unless there is an `executor`.
 
-    Warnings are held back until `warn`, so that each is given once.
+    `store` is a folder that keeps each outcome, so that no scenario is played twice. Warnings are
+    held back until `warn`, so that each is given once.
     """
 
-    def __init__(self, executor: Any = None) -> None:
+    def __init__(self, executor: Any = None, store: PathLike | None = None) -> None:
         self._executor = None if executor is None else _checked_executor(executor)
+        self.has_executor = executor is not None
+        self._store = None if store is None else PointStore(store)
         self._spares: Spares = []
         self._caveats: Caveats = {}
         self._not_sent: list[str] = []  # the reason, for each scenario
+        self._not_stored: list[str] = []
 
     def outcomes(
         self, scenarios: Sequence[AnyScenario], *, replicates: int, seed: int, kind: RegretKind
@@ -73,6 +93,16 @@ class Evaluator:
         request, or None to skip it. On Ctrl-C, those that have finished are still taken.
         """
         here = list(range(count))
+        keys: dict[int, str | Exception] = {}
+
+        def build_unless_stored(index: int) -> tuple[AnyScenario, Request] | None:
+            if not (built := build(index)) or not self._store:
+                return built
+            key = keys[index] = _key(*built)
+            if isinstance(key, str) and (played := self._store.read(key, _shape(*built))):
+                take(index, played)
+                return None
+            return built
 
         def note(index: int, played: Played | Exception) -> None:
             if isinstance(played, CannotBeSent):
@@ -84,11 +114,52 @@ class Evaluator:
             else:
                 self._caveats = played.caveats | self._caveats
             take(index, played)
+            if isinstance(played, Played) and index in keys:
+                self._write(keys[index], played)
 
         if self._executor is not None:
             here.clear()
-            self._play_on(self._executor, range(count), build, note)
-        self._play_on(None, sorted(here), build, note)
+            self._play_on(self._executor, range(count), build_unless_stored, note)
+        self._play_on(None, sorted(here), build_unless_stored, note)
+
+    def play_together(
+        self,
+        groups: Sequence[Sequence[T]],
+        build: Callable[[Sequence[T]], tuple[AnyScenario, Request]],
+        take: Callable[[T, Played | Exception], object],
+    ) -> None:
+        """Play each group in one run, where its members share the work of drawing each round.
+
+        `build(group)` has a policy for each member, and `take` gets each one's own row. The members
+        of a group that fails are played again alone, so that an error is its culprit's only.
+        """
+        suspects: list[Sequence[T]] = []
+
+        def take_group(index: int, played: Played | Exception) -> None:
+            group = groups[index]
+            if isinstance(played, Played):
+                for row, member in enumerate(group):
+                    take(member, played._replace(finals=played.finals[:, row : row + 1]))
+            elif len(group) > 1:
+                suspects.extend([member] for member in group)
+            else:
+                take(group[0], played)
+
+        self.play(len(groups), lambda index: build(groups[index]), take_group)
+        if suspects:
+            self.play_together(suspects, build, take)
+
+    def _write(self, key: str | Exception, played: Played) -> None:
+        assert self._store
+        if isinstance(key, Exception):
+            self._not_stored.append(f"the scenario holds something with no fingerprint ({key})")
+            return
+        try:
+            self._store.write(key, played)
+        except OSError as error:
+            self._not_stored.append(f"store can't be written to ({error.strerror or error})")
+        except (TypeError, ValueError) as error:
+            self._not_stored.append(f"its curves can't be saved ({error})")
 
     def _play_on(self, executor: Any, indices: Sequence[int], build: Build, take: Take) -> None:
         batch = Batch(take, threads=cores(), executor=executor)
@@ -119,4 +190,7 @@ class Evaluator:
         if reasons := self._not_sent:
             where = "ran in this process, not on the executor"
             warn(f"{len(reasons)} of the {what} {where}: {reasons[0]}", RuntimeWarning)
-        self._caveats, self._not_sent = {}, []
+        if reasons := self._not_stored:
+            again = f"{len(reasons)} of the {what} will be run again next time"
+            warn(f"{again}: {reasons[0]}", RuntimeWarning)
+        self._caveats, self._not_sent, self._not_stored = {}, [], []

@@ -68,7 +68,9 @@ class Job:
         options = {"seed": request.seed, "record": record, "traces": request.traces}
         self._run: InstancePlayer | SingleRun
         if isinstance(scenario, RandomScenario):
-            self._run = InstancePlayer(scenario, request.replicates, **options, history=False)
+            self._run = InstancePlayer(
+                scenario, request.replicates, spares, **options, history=False
+            )
             self.runs_python = True
         else:
             options |= {"replicates": request.replicates, "threads": threads, "history": False}

@@ -17,7 +17,7 @@ from banditlab.engine.recorded_rounds import default_grid, thinned
 from banditlab.engine.settings import Settings, checked_settings, cores
 from banditlab.experiments.batch import Batch
 from banditlab.experiments.scenario import Scenario
-from banditlab.experiments.single_run import SingleRun, Spares
+from banditlab.experiments.single_run import SingleRun, Spares, started_like_a_spare
 from banditlab.own_code.generators import OuterGenerators
 from banditlab.own_code.seeded import seeded
 from banditlab.policies.caveats import Caveats, warn_of
@@ -89,6 +89,19 @@ class RandomScenario(Description):
         return result
 
 
+class FixedFamily(RandomScenario):
+    """A suite's instances. `draw(replicate, seed)` is our own code, and draws nothing from NumPy.
+
+    Nothing of the user's can change between its instances, so they share their policies' starts.
+    It breaks assumptions on purpose, and doesn't warn of them.
+    """
+
+    def instance(self, replicate: int, *, seed: int = 0) -> Scenario:
+        numbers = checks.natural("replicate", replicate), checks.seed_number("seed", seed)
+        scenario: Scenario = self.draw(*numbers)
+        return scenario
+
+
 AnyScenario = Scenario | RandomScenario
 
 
@@ -106,12 +119,12 @@ def example(scenario: AnyScenario, seed: int = 0) -> Scenario:
 def changed(scenario: AnyScenario, change: Callable[[Scenario], Scenario]) -> AnyScenario:
     """`change(scenario)`, or the family in which every instance has been through `change`."""
     if isinstance(scenario, RandomScenario):
-        return RandomScenario(functools.partial(_draw_changed, scenario.draw, change))
+        return type(scenario)(functools.partial(_draw_changed, scenario.draw, change))
     return change(scenario)
 
 
-def _draw_changed(draw: Any, change: Callable[[Scenario], Scenario], rng: Any) -> Any:
-    drawn = draw(rng)
+def _draw_changed(draw: Any, change: Callable[[Scenario], Scenario], *source: Any) -> Any:
+    drawn = draw(*source)
     return change(drawn) if isinstance(drawn, Scenario) else drawn  # which `instance` refuses
 
 
@@ -125,8 +138,13 @@ def settings_of(scenario: Scenario, **options: Any) -> Settings:
 class InstancePlayer:
     """Plays a family's instances on threads. They are drawn one at a time, and in order."""
 
-    def __init__(self, family: RandomScenario, replicates: int, **options: Any) -> None:
+    def __init__(
+        self, family: RandomScenario, replicates: int, spares: Spares | None = None, **options: Any
+    ) -> None:
+        """A fixed family takes over the memory of `spares`, which earlier runs have left."""
         self._family, self._replicates, self._options = family, replicates, options
+        self._is_fixed = isinstance(family, FixedFamily)
+        self._spares = spares if self._is_fixed and spares is not None else []
         self._first: Settings | None = None
         self._with_pulls = True
         self._results: dict[int, Result] = {}
@@ -144,12 +162,12 @@ class InstancePlayer:
         on_each: Callable[[], object] = lambda: None,
     ) -> Result:
         errors: dict[int, Exception] = {}
-        spares: Spares = []
         seed = self._options["seed"]
 
         def begin(replicate: int) -> None:
             scenario = self._family.instance(replicate, seed=seed)
-            run = SingleRun(self._settings(scenario, replicate), scenario.events, spares)
+            settings = self._settings(scenario, replicate)
+            run = SingleRun(settings, scenario.events, self._spares, in_suite=self._is_fixed)
             self.caveats = run.caveats | self.caveats
             play = functools.partial(run.play, batch.has_ended, with_pulls=self._with_pulls)
             if run.runs_python or threads == 1 or JIT_DISABLED:  # a debugger follows one thread
@@ -175,7 +193,10 @@ class InstancePlayer:
     def _settings(self, scenario: Scenario, replicate: int) -> Settings:
         own = {"replicates": 1, "threads": 1, "first_replicate": replicate}
         if self._first is None:
-            self._first = self._for_all(settings_of(scenario, **self._options, **own))
+            settings = settings_of(scenario, **self._options, **own)
+            if self._is_fixed:
+                started_like_a_spare(settings, self._spares)
+            self._first = self._for_all(settings)
             return self._first
         first = self._first
         for what, found, expected in (

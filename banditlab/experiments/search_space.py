@@ -14,6 +14,7 @@ from banditlab.problem.description import Parameter, parameter
 
 _DIGITS = 4  # so that the values printed in a table are those that were played
 _NEAREST_ONE = 1e-4  # a range that ends at 1 comes this near it, as a share of its width
+_NEAR_END = 0.03  # of a range's length, on its scale
 _ATTEMPTS = 64  # for each trial, to find values not tried yet
 _CHANGES_CHOICE = 0.3  # the chance that a trial near the best takes a choice anew
 # Each scale, and its inverse.
@@ -44,6 +45,13 @@ class Interval(NamedTuple):
             size = min(abs(x) or 1, self.high - self.low)
             x = round(x, _DIGITS - 1 - math.floor(math.log10(size)))
         return self.high if share == 1 else min(max(x, self.low), self.high)
+
+    def end_at(self, value: Any) -> float | None:
+        """The end of the range that this value lies near or beyond, if any."""
+        if not isinstance(value, int | float):
+            return None
+        low, high = value <= self.value(_NEAR_END), value >= self.value(1 - _NEAR_END)
+        return self.low if low else self.high if high else None
 
     def __str__(self) -> str:
         return f"{self.low} to {self.high} ({self.scale})"
@@ -102,6 +110,12 @@ class SearchSpace:
     def values(self, point: Array) -> dict[str, Any]:
         pairs = zip(self.dimensions.items(), point.tolist(), strict=True)
         return {name: one.value(share) for (name, one), share in pairs}
+
+    def ends(self, values: Mapping[str, Any]) -> dict[str, float]:
+        """For each parameter whose value lies at an end of its range: that end."""
+        ranges = {k: one for k, one in self.dimensions.items() if isinstance(one, Interval)}
+        found = {name: one.end_at(values[name]) for name, one in ranges.items()}
+        return {name: end for name, end in found.items() if end is not None}
 
     def is_new(self, values: Mapping[str, Any]) -> bool:
         """Whether these values have not been asked about before."""

@@ -1,4 +1,4 @@
-"""The finished points of sweeps: a folder with one file for each, named by its fingerprint."""
+"""Finished scenarios: a folder with one file for each, named by its fingerprint."""
 
 import functools
 import os

@@ -10,14 +10,11 @@ from typing import Any, NamedTuple
 from banditlab.base import checks
 from banditlab.base.checks import shown
 from banditlab.base.progress import ProgressBar, keeping
-from banditlab.base.warn import warn
-from banditlab.compiler.user_code import fingerprint
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import Failure, point_text, warn_of_failures
 from banditlab.experiments.job import Played, Request
 from banditlab.experiments.random_scenario import AnyScenario, example
 from banditlab.experiments.scenario import Scenario
-from banditlab.experiments.store import PointStore
 from banditlab.experiments.sweep_result import Outcome, ParameterGrid, Place, SweepResult
 
 
@@ -56,10 +53,9 @@ def sweep(
         traces=named,
     )
     paired = checks.flag("paired", paired)
-    count, evaluator = len(points.places()), Evaluator(executor)
+    count, evaluator = len(points.places()), Evaluator(executor, store)
     with ProgressBar(count, "points", progress) as bar:
-        kept = None if store is None else PointStore(store)
-        runner = _SweepRunner(build, points, request, paired, kept, bar)
+        runner = _SweepRunner(build, points, request, paired, bar)
         with keeping(runner.result, after_error=lambda _: runner.outcomes):
             evaluator.play(count, runner.point, runner.take)
 
@@ -71,7 +67,7 @@ def sweep(
         )
         raise first
     evaluator.warn("points")
-    runner.warn(result)
+    warn_of_failures(result.failures, f"{count} points")
     return result
 
 
@@ -88,12 +84,11 @@ def _check_build(build: Any, grid: ParameterGrid) -> None:
 class _PendingPoint(NamedTuple):
     labels: tuple[str, ...]
     seed: int
-    key: str | None  # in the store
     scenario: Scenario | None  # if its curves are kept
 
 
 class _SweepRunner:
-    """Builds the points and notes how each ends. Only the caller's thread uses it, or the store."""
+    """Builds the points and notes how each ends. Only the caller's thread uses it."""
 
     def __init__(
         self,
@@ -101,18 +96,15 @@ class _SweepRunner:
         grid: ParameterGrid,
         request: Request,
         paired: bool,
-        store: PointStore | None,
         bar: ProgressBar,
     ) -> None:
         self._build, self._grid, self._request, self._paired = build, grid, request, paired
-        self._store, self._bar, self._places = store, bar, grid.places()
+        self._bar, self._places = bar, grid.places()
         self.outcomes: dict[Place, Outcome] = {}
         self.failures: dict[Place, Failure] = {}
         self._pending: dict[Place, _PendingPoint] = {}
-        self._unstored: dict[Place, str] = {}  # with the reason
 
-    def point(self, index: int) -> tuple[AnyScenario, Request] | None:
-        """What to play at this point, or None if the store has its outcome."""
+    def point(self, index: int) -> tuple[AnyScenario, Request]:
         place, request = self._places[index], self._request
         if not self._paired:
             request = request._replace(seed=derived_seed(request.seed, f"sweep point {place}"))
@@ -121,23 +113,10 @@ class _SweepRunner:
             raise TypeError(
                 f"build must return a bl.Scenario or a bl.RandomScenario, not {shown(scenario)}"
             )
-        key = self._key(place, scenario, request)
         labels = tuple(example(scenario, request.seed).policies)
         kept = scenario if request.curves and isinstance(scenario, Scenario) else None
-        point = _PendingPoint(labels, request.seed, key, kept)
-        shape = len(request.kinds), len(labels), request.replicates
-        if self._store and key and (played := self._store.read(key, shape)):
-            self._finish(place, point, played)
-            return None
-        self._pending[place] = point
+        self._pending[place] = _PendingPoint(labels, request.seed, kept)
         return scenario, request
-
-    def _key(self, place: Place, scenario: AnyScenario, request: Request) -> str | None:
-        try:
-            return fingerprint((scenario, request)) if self._store else None
-        except Exception as error:
-            self._unstored[place] = f"the scenario holds something with no fingerprint ({error})"
-            return None
 
     def take(self, index: int, played: Played | Exception) -> None:
         place = self._places[index]
@@ -145,16 +124,7 @@ class _SweepRunner:
             self.failures[place] = Failure(self._grid.point(place), played)
             self._bar.add()
             return
-        self._finish(place, point := self._pending.pop(place), played)
-        if self._store and point.key:
-            try:
-                self._store.write(point.key, played)
-            except OSError as error:
-                self._unstored[place] = f"store can't be written to ({error.strerror or error})"
-            except (TypeError, ValueError) as error:
-                self._unstored[place] = f"its curves can't be saved ({error})"
-
-    def _finish(self, place: Place, point: _PendingPoint, played: Played) -> None:
+        point = self._pending.pop(place)
         result, own = played.result, point.scenario
         if (
             result
@@ -173,9 +143,3 @@ class _SweepRunner:
 
     def result(self) -> SweepResult:
         return SweepResult(self._grid, self.outcomes, self.failures, self._request.seed)
-
-    def warn(self, result: SweepResult) -> None:
-        if reasons := list(self._unstored.values()):
-            again = f"{len(reasons)} of the points will be run again next time"
-            warn(f"{again}: {reasons[0]}", RuntimeWarning)
-        warn_of_failures(result.failures, f"{len(self.failures) + len(self.outcomes)} points")

@@ -5,16 +5,17 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from banditlab.base.arrays import Array
 from banditlab.base.checks import flag
 from banditlab.experiments.failures import Failure
-from banditlab.experiments.random_scenario import AnyScenario, changed
+from banditlab.experiments.random_scenario import AnyScenario, changed, example
 from banditlab.experiments.scenario import Scenario
+from banditlab.experiments.search_space import SearchSpace
 from banditlab.figures import latex
 from banditlab.results.kinds import NAMES, RegretKind
-from banditlab.results.result import Result
 from banditlab.results.uncertainty import mean_and_error
 
 if TYPE_CHECKING:
@@ -26,15 +27,31 @@ AS_DRAWN = "as drawn"  # stands for a given value that differs between random in
 
 class Trial(NamedTuple):
     values: dict[str, Any]
-    regrets: Array  # final, for each replicate; NaN if it failed
+    regrets: Array  # final, for each replicate; over several scenarios, scores. NaN if it failed
     point: Array | None = None  # in the search space; None for the policy as given
     common_error: float = 0.0
     error: Exception | None = None
+    scores: dict[str, float] | None = None  # in those of several scenarios that it finished
 
 
 def best_of(trials: list[Trial]) -> Trial:
     """The earliest of those with the least mean regret, and a failed one only if all failed."""
     return min(trials, key=lambda trial: math.inf if trial.error else trial.regrets.mean())
+
+
+def best_in(scenario: str, trials: list[Trial]) -> Trial | None:
+    """The earliest of those with the least score in one of several scenarios."""
+    scores = [(trial.scores or {}).get(scenario, math.inf) for trial in trials]
+    return trials[scores.index(min(scores))] if min(scores) < math.inf else None
+
+
+def _values(trial: Trial) -> dict[str, Any]:
+    return {name: value for name, value in trial.values.items() if value is not AS_DRAWN}
+
+
+def _without(labels: list[str], scenario: Scenario) -> Scenario:
+    kept = {label: one for label, one in scenario.policies.items() if label not in labels}
+    return scenario.replace(policies=kept)
 
 
 def _with_values(changes: Mapping[str, Mapping[str, Any]], scenario: Scenario) -> Scenario:
@@ -49,22 +66,31 @@ def _with_values(changes: Mapping[str, Mapping[str, Any]], scenario: Scenario) -
 class Tuned:
     """`best` has each tuned policy's values by name, and `scenario` has the tuned policies.
 
-    `kind` is the regret that was tuned for, and `failures` lists the trials that gave none.
+    `kind` is the regret that was tuned for, and `failures` lists the trials that gave none. `ends`
+    has the parameters, by label, whose best value lies at an end of the range searched.
+    After tuning on several scenarios, `scenario` and `result` are dicts by their names, and
+    `best_for[name]` is what `best` would be for that one alone.
     """
 
-    # Pickles from before release 0.3.0 have neither.
+    # Pickles from before release 0.3.0 have none of these.
     kind: RegretKind | None = None
     failures: tuple[Failure, ...] = ()
+    ends: Mapping[str, dict[str, float]] = MappingProxyType({})
+    best_for: Mapping[str, dict[str, dict[str, Any]]] = MappingProxyType({})
 
     def __init__(
         self,
-        scenario: AnyScenario,
-        searched: dict[str, dict[str, str]],
+        scenario: AnyScenario | dict[str, AnyScenario],
+        spaces: dict[str, SearchSpace],
         trials: dict[str, list[Trial]],
         report: dict[str, Any],
         kind: RegretKind,
     ) -> None:
-        self._searched, self._report, self.kind = searched, report, kind
+        self._report, self.kind = report, kind
+        self._searched = {
+            label: {name: str(one) for name, one in space.dimensions.items()}
+            for label, space in spaces.items()
+        }
         self.failures = tuple(
             Failure(
                 {"policy": label} | {_column(k): v for k, v in trial.values.items()}, trial.error
@@ -75,20 +101,34 @@ class Tuned:
         )
         self._trials = {k: own for k, own in trials.items() if own and not best_of(own).error}
         chosen = {label: best_of(own) for label, own in self._trials.items()}
-        self.best = {
-            label: {name: value for name, value in trial.values.items() if value is not AS_DRAWN}
-            for label, trial in chosen.items()
-        }
+        self.best = {label: _values(trial) for label, trial in chosen.items()}
+        ends = {label: spaces[label].ends(trial.values) for label, trial in chosen.items()}
+        self.ends = {label: own for label, own in ends.items() if own}
         changes = {k: trial.values for k, trial in chosen.items() if trial.point is not None}
-        self.scenario = changed(scenario, functools.partial(_with_values, changes))
+        tuned = functools.partial(_with_values, changes)
+        self.scenario: Any = {} if isinstance(scenario, dict) else changed(scenario, tuned)
+        best_for = {}
+        for name, one in scenario.items() if isinstance(scenario, dict) else ():
+            winners = {label: best_in(name, own) for label, own in self._trials.items()}
+            best_for[name] = {label: _values(best) for label, best in winners.items() if best}
+            left_out = [label for label, best in winners.items() if not best]
+            if len(left_out) < len(example(one).policies):
+                without = functools.partial(_without, left_out)
+                self.scenario[name] = changed(changed(one, tuned), without)
+        self.best_for = best_for
 
     @functools.cached_property
-    def result(self) -> Result:
+    def result(self) -> Any:
         """All the scenario's policies, on replicates that the tuning never saw."""
+        if isinstance(self.scenario, dict):
+            return {name: one.run(**self._report) for name, one in self.scenario.items()}
         return self.scenario.run(**self._report)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each trial: its values, and its regret on the replicates used for tuning."""
+        """A row for each trial: its values, and its regret on the replicates used for tuning.
+
+        Over several scenarios, `mean` is the mean score, and each has a column for its own.
+        """
         import pandas as pd
 
         rows = []
@@ -96,6 +136,7 @@ class Tuned:
             best = best_of(trials)
             for number, trial in enumerate(trials, 1):
                 values = {_column(name): value for name, value in trial.values.items()}
+                values |= {f"score in {k}": x for k, x in (trial.scores or {}).items()}
                 outcome = (
                     label,
                     number,
@@ -104,7 +145,8 @@ class Tuned:
                 )
                 rows.append(values | dict(zip(_COLUMNS, outcome, strict=True)))
         names = {_column(name): None for own in self._searched.values() for name in own}
-        columns = pd.Index([*_COLUMNS[:2], *names, *_COLUMNS[2:]], name=self._regret)
+        scores = [f"score in {name}" for name in self.best_for]
+        columns = pd.Index([*_COLUMNS[:2], *names, *_COLUMNS[2:], *scores], name=self._regret)
         return pd.DataFrame(rows, columns=columns)
 
     def summary(self) -> pd.DataFrame:
@@ -146,7 +188,8 @@ class Tuned:
 
     @property
     def _regret(self) -> str:
-        return NAMES[self.kind] if self.kind else "regret tuned for"
+        regret = NAMES[self.kind] if self.kind else "regret tuned for"
+        return f"score in {regret}" if self.best_for else regret
 
     def _overview(self) -> list[tuple[Any, ...]]:
         return [
@@ -156,7 +199,9 @@ class Tuned:
         ]
 
     def __repr__(self) -> str:
-        return f"<Tuned {self.best}, by {self._regret}>"
+        ends = ", ".join(f"{name} of {label}" for label, own in self.ends.items() for name in own)
+        note = f"; at an end of the range: {ends}" if ends else ""
+        return f"<Tuned {self.best}, by {self._regret}{note}>"
 
 
 def _column(name: str) -> str:

@@ -61,6 +61,17 @@ def margins(
     return max(t * error, below), max(t * error, above)
 
 
+def mean_interval(values: Array, level: float) -> tuple[float, float, float, float]:
+    """The mean of the replicates' values, the ends of its interval, and its standard error."""
+    mean, error = map(float, mean_and_error(values))
+
+    def shift(twice: int, probability: float) -> float:
+        return weighted_mean_quantile(np.append(values, values[twice]), probability) - mean
+
+    below, above = margins(error, values - mean, len(values), level, shift)
+    return mean, mean - below, mean + above, error
+
+
 def weighted_mean_quantile(values: Array, probability: float) -> float:
     """A quantile of Σ D_i x_i, with D uniform on the simplex, by a gamma law of like moments."""
     from scipy.stats import pearson3

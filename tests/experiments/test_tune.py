@@ -102,3 +102,61 @@ def test_replace_reaches_nested_parameters():
     assert np.array_equal(SCENARIO.replace({"env.means": [0, 1]}).env.means, [0, 1])
     with pytest.raises(TypeError, match=r"no parameter 'inner\.gamma': it has policy, policy\.g"):
         policy.replace({"inner.gamma": 0.5})
+
+
+SWITCHING = bl.Scenario(
+    bl.envs.MultiArmed([0.1, 0.9], noise=bl.noise.Bernoulli()),
+    {"window": bl.policies.SlidingWindowUCB(5, xi=0.05)},
+    2000,
+    events=[bl.Follow(0, bl.adversaries.Periodic(100))],
+)
+
+
+def test_several_scenarios_are_weighed_by_their_scores():
+    steady = SCENARIO.replace(policies={"window": POLICIES["window"]})
+    scenarios, windows = {"steady": steady, "switching": SWITCHING}, [5, 20, 80, 3000]
+    tuned = bl.tune(scenarios, {"window": {"window": windows}}, **QUICK)
+
+    def regret(scenario, policy):
+        result = scenario.replace(policies={"p": policy}).run(replicates=4, seed=seed)
+        return result.final("p").mean()
+
+    seed, table = derived_seed(0, "tuning"), tuned.to_frame().set_index("window")
+    scores = {
+        name: np.array([regret(one, one.policies["window"].replace(window=w)) for w in windows])
+        / regret(one, bl.policies.Uniform())
+        for name, one in scenarios.items()
+    }
+    mean = (scores["steady"] + scores["switching"]) / 2
+    np.testing.assert_allclose(table.loc[windows, "mean"], mean)
+    assert table.columns.name == "score in dynamic regret"
+    assert tuned.best == {"window": {"window": windows[mean.argmin()]}}
+    for name, own in scores.items():
+        np.testing.assert_allclose(table.loc[windows, f"score in {name}"], own)
+        assert tuned.best_for[name] == {"window": {"window": windows[own.argmin()]}}
+        assert tuned.result[name].policies["window"].window == windows[mean.argmin()]
+    assert tuned.best_for["steady"] != tuned.best_for["switching"]
+    listed = bl.tune(list(scenarios.values()), {"window": {"window": windows}}, **QUICK)
+    assert (listed.best, listed.best_for[1]) == (tuned.best, tuned.best_for["switching"])
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "message"),
+    [
+        ({}, "scenario is empty"),
+        ({"a": SCENARIO, "b": ENV}, r"scenario\['b'\] must be a bl.Scenario"),
+        ([SCENARIO, SWITCHING], "each label must be one of 'window'"),
+        ([SCENARIO.replace(env=ENV.replace(means=[0.5, 0.5]))], "scenario 0 has no scores"),
+    ],
+)
+def test_bad_scenarios_are_refused(scenarios, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bl.tune(scenarios, SPACES, **QUICK)
+
+
+def test_it_says_when_it_chose_the_end_of_a_range(recwarn):
+    with pytest.warns(UserWarning, match=r"end of a range.*alpha=5\.\d+ for 'a_1'"):
+        tuned = bl.tune(SCENARIO, {"a_1": {"alpha": (5, 40)}}, **QUICK)
+    assert tuned.ends == {"a_1": {"alpha": 5.0}}
+    inside = bl.tune(SWITCHING, {"window": {"window": (2, 3000)}}, **QUICK)
+    assert inside.ends == {} and not [w for w in recwarn if "end of" in str(w.message)]
