@@ -26,7 +26,7 @@ def answer(first, second):
     return ANSWER + first.offset
 
 def later():
-    import banditlab.late
+    from banditlab import late
 
 def main():
     arena = Arena(Layout([Sample(0), Sample(0)]))
