@@ -25,7 +25,7 @@ class Spy:
 
     def select(self, turn):
         self.shown.append((turn.actions, turn.context))
-        return 0
+        return int(turn.available.argmax())
 
     def update(self, turn, arm, reward):
         pass

@@ -38,7 +38,8 @@ def evaluate(
     """Estimate the mean reward (or loss, if the log holds losses) of a fixed policy.
 
     `target` holds its probabilities: K, or n × K, with the arms in the order of `log.arms`.
-    A dict, Series or DataFrame is matched to the arms, and to the rows, by its labels.
+    A dict, Series or DataFrame is matched to the arms, and to the rows, by its labels. Where arms
+    were missing, it chooses among the others in proportion.
     `reward_model` holds predictions in the same form, or is a scikit-learn estimator, which is
     cross-fitted for each arm over folds drawn from `seed`.
 

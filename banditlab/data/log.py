@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditlab.base.arrays import Array
+from banditlab.base.arrays import Array, Booleans
 from banditlab.base.atomic_write import file_path, replacing
 from banditlab.base.checks import shown
 from banditlab.data import limits
@@ -27,6 +27,8 @@ from banditlab.data.reading.delimited import escape_formula
 from banditlab.data.reading.files import Options, Source, open_table
 from banditlab.data.reading.table import Names, Table, is_position
 from banditlab.data.table_environment import TableEnvironment
+
+_AVAILABLE = "available: "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +47,10 @@ class Log:
     scale: Scale = None
     mended: bool = False  # whether encoding the features deals with sentinels and outliers
     chronological: bool = False  # whether the rows are known to be in the order of time
+    available: Booleans | None = None  # rows × arms: which were on offer, if some were missing
 
     def __post_init__(self) -> None:
-        for array in (self.arm, self.feedback, self.propensity, self.contexts):
+        for array in (self.arm, self.feedback, self.propensity, self.contexts, self.available):
             if array is not None:
                 array.setflags(write=False)
 
@@ -62,13 +65,18 @@ class Log:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `arm`, `reward` or `loss`, `propensity` if known, and then the features."""
+        """Columns `arm`, `reward` or `loss`, `propensity` if known, and then the features.
+
+        If arms were missing, a column such as `available: 0` for each comes before the features.
+        """
         columns: dict[str, Any] = {
             "arm": pd.Index(self.arms).take(self.arm),
             "loss" if self.losses else "reward": self.feedback,
         }
         if self.propensity is not None:
             columns["propensity"] = self.propensity
+        if self.available is not None:
+            columns |= dict(zip(_offer_columns(self.arms), 1 * self.available.T, strict=True))
         features = self.features.rename(columns={name: f"{name} (feature)" for name in columns})
         return pd.concat([pd.DataFrame(columns), features], axis=1)
 
@@ -118,6 +126,8 @@ def read_log(
     float stands for every row, and None for unknown. `arms` lists all the arms, if the log lacks
     some. `scale` is as in `classification`. `like` is an environment made from a table, whose
     features, encoding and arms the log then shares. The other options are those of `read_table`.
+
+    If some arms were not on offer, give each a column of 0s and 1s, named like "available: red".
     """
     if reward is not None and loss is not None:
         raise ValueError("Give reward= or loss=, not both.")
@@ -161,6 +171,7 @@ def read_log(
             "every row. Check the column, or list all the arms with arms=."
         )
     feedback = table.numbers(outcome)
+    available = _available(table, names, played, roles)
     probabilities = _propensities(table, propensity, roles.get("propensity"))
     if like is None:
         frame = feature_frame(table, chosen)
@@ -187,7 +198,29 @@ def read_log(
         index,
         scale,
         mended=True,
+        available=available,
     )
+
+
+def _offer_columns(arms: tuple[Any, ...]) -> list[str]:
+    return [f"{_AVAILABLE}{name}" for name in arms]
+
+
+def _available(
+    table: Table, arms: tuple[Any, ...], played: NDArray[np.int64], roles: dict[str, int]
+) -> Booleans | None:
+    """Which arms were on offer in each row, if the table says. Its columns join the `roles`."""
+    if not any(str(name).startswith(_AVAILABLE) for name in table.names):
+        return None
+    available = np.zeros((len(played), len(arms)), bool)
+    for arm, name in enumerate(_offer_columns(arms)):
+        j = roles[name] = table.find(name, "the arms on offer")
+        values = table.numbers(j)
+        available[:, arm] = values == 1
+        if (wrong := (values != 1) & ((values != 0) | (played == arm))).any():
+            problem = "it must be 0 or 1, and 1 where this arm was played."
+            raise table.error(j, int(np.argmax(wrong)), problem)
+    return available
 
 
 def known_propensities(log: Log) -> Array:

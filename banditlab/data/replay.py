@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from banditlab.base import checks
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.base.checks import shown
 from banditlab.compiler.arena import Arena, Layout, shared
 from banditlab.compiler.cells import Counter
@@ -33,6 +33,7 @@ from banditlab.kernels.random import Key, seed_key, split
 from banditlab.policies.caveats import caveats, warn_of
 from banditlab.policies.errors import explain
 from banditlab.policies.late_feedback import without_delay
+from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.policy import Policy
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.policies.starting import first_states
@@ -63,6 +64,7 @@ class ReplayCursor(NamedTuple):
     contexts: Array
     arms: Integers
     rewards: Array
+    available: Booleans  # no rows if no arm was ever missing
     accepted: Integers  # the row of each round
     row: Counter
     rounds: Counter
@@ -73,7 +75,8 @@ class ReplayCursor(NamedTuple):
     def turn(self) -> Turn:
         random = decision_random(self.seed, self.decisions.value + 1, self.drawn)
         context = self.contexts[self.row.value]
-        return new_turn(self.rounds.value + 1, self.n_arms, self.basis.T, context, random)
+        turn = new_turn(self.rounds.value + 1, self.n_arms, self.basis.T, context, random)
+        return turn.among(self.available[self.row.value]) if len(self.available) else turn
 
     def waiting_arm(self) -> int:
         return self.choice.value
@@ -97,8 +100,8 @@ def _play(policy: Any, cursor: ReplayCursor) -> int:
         if matches:
             cursor.accepted[cursor.rounds.value] = cursor.row.value
             cursor.rounds.value += 1
-        # Without contexts, one choice can wait for the next row with its arm.
-        if matches or cursor.contextual:
+        # Where all rows show the same, one choice can wait for the next row with its arm.
+        if matches or cursor.contextual or len(cursor.available):
             cursor.decisions.value += 1
             cursor.choice.value, cursor.drawn.value = UNDECIDED, 0
         cursor.row.value += 1
@@ -130,15 +133,19 @@ def replay(
     """
     propensity = known_propensities(log)
     named = labelled(policies)
+    offered = np.broadcast_to(True, (len(log), len(log.arms)))
+    if log.available is not None and not log.available.all():
+        check_takes_missing_arms(named)
+        offered = log.available
     level = check_level("level", level)
     seed = checks.seed_number("seed", seed)
     horizon = None if horizon is None else checks.count("horizon", horizon)
     least = float(propensity.min())
     if floor is None:
-        floor = _least_propensity(propensity, len(log.arms))
+        floor = _least_propensity(propensity, offered.sum(axis=1))
     else:
         floor = checks.Range(0, least, open_low=True)("floor", floor)
-    _check_support(log, propensity, floor)
+    _check_support(log, offered, propensity, floor)
 
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[STREAM_TAG]))
     kept = np.flatnonzero(rng.random(len(log)) < floor / propensity)
@@ -163,6 +170,7 @@ def replay(
         shared(contexts[kept]),
         shared(log.arm[kept]),
         shared(rewards[kept]),
+        shared(offered[kept[:0] if log.available is None else kept]),
         np.zeros(len(kept), np.int64),
         *(Counter(start) for start in (0, 0, 0, UNDECIDED, 0)),
     )
@@ -176,10 +184,12 @@ def replay(
     return _by_round(log, rows) if by_round else _summary(log, rows, level)
 
 
-def _least_propensity(propensity: Array, n_arms: int) -> float:
+def _least_propensity(propensity: Array, n_offered: Integers) -> float:
     """Where one arm had probability p, another had at most (1 − p) / (K − 1), logged or not."""
     least = float(propensity.min())
-    implied = float(np.quantile(1 - propensity, FEW_ROWS, method="higher")) / max(n_arms - 1, 1)
+    rows = n_offered > 1 if n_offered.max() > 1 else slice(None)
+    others = (1 - propensity[rows]) / np.maximum(n_offered[rows] - 1, 1)
+    implied = float(np.quantile(others, FEW_ROWS, method="higher"))
     if not implied:
         raise ValueError(
             f"{np.mean(propensity == 1):.0%} of the rows have propensity 1, so no other arm was "
@@ -189,16 +199,18 @@ def _least_propensity(propensity: Array, n_arms: int) -> float:
     return implied if implied < ROUNDING * least else least
 
 
-def _check_support(log: Log, propensity: Array, floor: float) -> None:
+def _check_support(log: Log, offered: Booleans, propensity: Array, floor: float) -> None:
     """For an arm that is always possible, 1[logged] / p has mean 1 and variance ≤ 1/floor − 1."""
     for index, name in enumerate(log.arms):
-        weight = (log.arm == index) / propensity
+        weight = ((log.arm == index) / propensity)[offered[:, index]]
+        if not len(weight):  # it was never on offer
+            continue
         if not weight.any():
             raise ValueError(
                 f"The log never plays arm {shown(name)}, so a policy that tries it can't be "
                 "replayed. Leave it out of arms=, or log with more exploration."
             )
-        if abs(weight.mean() - 1) > max(0.01, 5 * math.sqrt((1 / floor - 1) / len(log))):
+        if abs(weight.mean() - 1) > max(0.01, 5 * math.sqrt((1 / floor - 1) / len(weight))):
             raise ValueError(
                 f"Arm {shown(name)} is logged {weight.mean():.2g} times as often as the "
                 "propensities imply, so a replay would be biased. Correct them, or leave out the "
@@ -240,7 +252,7 @@ def _problem(log: Log, contexts: Array, horizon: int, rng: np.random.Generator) 
         longest = np.argmax(np.einsum("ij,ij->i", contexts, contexts))  # keeps the norm bound
         contexts = contexts[[longest, *rng.choice(len(contexts), LAW_POINTS - 1, replace=False)]]
     bounds = min(0.0, float(log.feedback.min())), max(1.0, float(log.feedback.max()))
-    by_arm = [log.feedback[log.arm == arm] for arm in range(k)]
+    by_arm = [log.feedback[log.arm == arm] for arm in np.unique(log.arm)]
     return Problem(
         kind="arms" if featureless else "contexts",
         n_arms=k,

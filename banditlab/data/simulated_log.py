@@ -52,4 +52,5 @@ def log_of(run: Result | Simulation, label: str | None = None, *, replicate: int
         losses=env.losses,
         report=Report(report + ([] if known else ["The policy gives no propensities."])),
         chronological=True,
+        available=np.array(rounds["available"]) if "available" in rounds.dtype.names else None,
     )

@@ -58,7 +58,16 @@ def target_probabilities(log: Log, target: Any) -> Array:
             f"target's probabilities must sum to 1, but those of row {row} sum to "
             f"{totals[row]:.6g}. Divide them by their sum."
         )
-    return policy
+    if log.available is None:
+        return policy
+    policy = policy * log.available  # as `turn.sample` would draw from it
+    if not (totals := policy.sum(axis=1)).all():
+        raise ValueError(
+            f"target plays only arms that were missing in row {np.argmin(totals)}. Give it "
+            "probabilities for each row, among the arms in log.available."
+        )
+    among_offered: Array = policy / totals[:, None]
+    return among_offered
 
 
 def _is_unlabelled(labels: "pd.Index[Any]") -> bool:

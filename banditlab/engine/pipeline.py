@@ -15,6 +15,7 @@ from banditlab.engine.settings import Settings
 from banditlab.engine.stages import HistoryStage, PolicyStage, RegretStage
 from banditlab.envs.delays import arrival_of
 from banditlab.policies.late_feedback import check_states_propensity, room_for, with_delay
+from banditlab.policies.missing_arms import misstates_propensities
 from banditlab.policies.published import Publication, publications
 from banditlab.results.result import arms_last
 
@@ -57,7 +58,8 @@ class PolicyPipeline:
             context = env.dim if env.kind == "contexts" else 0
             flags = env.n_arms * settings.variety.missing_arms
             lines = np.zeros((HISTORY_SEGMENT, 3 + context + flags))
-            self.history_stage = HistoryStage(lines, flags)
+            misstates = flags > 0 and misstates_propensities(label, self.state)
+            self.history_stage = HistoryStage(lines, flags, misstates)
             self.stages.append(self.history_stage)
 
     @property

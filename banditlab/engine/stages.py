@@ -115,6 +115,7 @@ class HistoryStage(NamedTuple):
 
     lines: Array
     n_flags: int
+    misstates: bool  # whether the policy's propensity is wrong in a round with missing arms
 
     def run(self, tape: Tape) -> None:
         for i in range(tape.rounds.value):
@@ -127,3 +128,5 @@ class HistoryStage(NamedTuple):
                 line[3 + j] = context[j]
             for arm in range(self.n_flags):
                 line[flags + arm] = tape.available(i)[arm]
+                if self.misstates and not line[flags + arm]:
+                    line[2] = np.nan

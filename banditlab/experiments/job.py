@@ -51,6 +51,7 @@ class Played(NamedTuple):
     caveats: dict[str, str]  # the broken assumptions, by topic
     result: Result | None = None
     common_error: float = 0.0  # of the hindsight regret, if that was asked for
+    no_hindsight: str = ""  # why that is NaN
 
 
 class CannotBeSent(Exception):
@@ -83,15 +84,16 @@ class Job:
             run.play(stopped) if isinstance(run, SingleRun) else run.play(stopped, self._threads)
         )
         finals = np.full((len(request.kinds), len(result.labels), result.replicates), np.nan)
-        common_error = 0.0
+        common_error, reason = 0.0, ""
         try:
             for k, kind in enumerate(request.kinds):
                 finals[k] = [result.final(label, kind) for label in result.labels]
                 common_error += result.common_error(kind)
-        except UnknownHindsight:
+        except UnknownHindsight as error:
+            reason = error.reason
             if "regret" not in request.kinds:  # else it stays NaN, and is refused when asked for
                 raise
-        return Played(finals, run.caveats, result if request.curves else None, common_error)
+        return Played(finals, run.caveats, result if request.curves else None, common_error, reason)
 
 
 def has_python_world(scenario: AnyScenario) -> bool:

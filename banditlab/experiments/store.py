@@ -32,7 +32,8 @@ class PointStore:
                     return None
                 read = functools.partial(decode, fetch=file.fetch)
                 result = from_document(curves, read) if curves else None
-                return Played(finals, {}, result, float(file.document["common_error"]))
+                error, reason = file.document["common_error"], file.document.get("no_hindsight", "")
+                return Played(finals, {}, result, float(error), str(reason))
         except (OSError, archive.BadFile):
             return None
 
@@ -40,7 +41,8 @@ class PointStore:
         writer = archive.Writer()
         curves = played.result and to_document(played.result, Encoder(writer.keep))
         document = {"key": key, "finals": writer.keep(played.finals), "curves": curves}
-        writer.write(self._path(key), document | {"common_error": played.common_error})
+        hindsight = {"common_error": played.common_error, "no_hindsight": played.no_hindsight}
+        writer.write(self._path(key), document | hindsight)
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.point"

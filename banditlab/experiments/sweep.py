@@ -137,7 +137,13 @@ class _SweepRunner:
             )
         regret, hindsight_regret = played.finals
         self.outcomes[place] = Outcome(
-            point.labels, regret, hindsight_regret, point.seed, result, played.common_error
+            point.labels,
+            regret,
+            hindsight_regret,
+            point.seed,
+            result,
+            played.common_error,
+            played.no_hindsight,
         )
         self._bar.add()
 

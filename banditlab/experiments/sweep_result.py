@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     seed: int | None = None  # None in release 0.1.0, whose points all had the sweep's
     result: Result | None = None  # if the curves were kept
     common_error: float = 0.0  # of the hindsight regret
+    no_hindsight: str = ""  # why that is NaN
 
 
 class ParameterGrid:
@@ -237,8 +238,9 @@ class SweepResult:
 
     def _regrets(self, kind: RegretKind) -> list[tuple[Place, str, Array]]:
         checked_kind(kind)
-        if any(np.isnan(getattr(outcome, kind)).any() for outcome in self._outcomes.values()):
-            raise UnknownHindsight
+        for outcome in self._outcomes.values():
+            if np.isnan(getattr(outcome, kind)).any():
+                raise UnknownHindsight(outcome.no_hindsight)
         return [
             (place, label, getattr(outcome, kind)[index])
             for place, outcome in self._outcomes.items()

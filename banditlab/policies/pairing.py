@@ -106,6 +106,7 @@ class _AgentStandIn(_StandIn):
     """An agent pairs each reward with its latest `select`."""
 
     def select(self, features: Any = None, **named: Any) -> int:  # type: ignore[override]
+        named.pop("available", None)
         given = np.asarray(next((x for x in (features, *named.values()) if x is not None), 1.0))
         actions = given if given.ndim == 2 else np.zeros((self._n_arms, 0))
         self.turn = new_turn(0, len(actions), actions, given, Random(np.uint64(0), Counter()))

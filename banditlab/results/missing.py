@@ -12,9 +12,9 @@ _NOT_REPEATED = (
 class UnknownHindsight(ValueError):
     """A run's best fixed map has no meaning, or can't be found."""
 
-    def __init__(self, reason: str = _NOT_REPEATED) -> None:
+    def __init__(self, reason: str = "") -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = reason or _NOT_REPEATED
 
     def __str__(self) -> str:
         return f"the hindsight regret of this run is unknown: {self.reason}"

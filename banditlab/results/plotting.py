@@ -1,6 +1,7 @@
 """Picking from a `Result` the arrays that its figures show."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from banditlab.base.arrays import Array, Integers
 from banditlab.base.checks import Range, choice
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt
+from banditlab.envs.events import moves_theta
 from banditlab.envs.spans import Span
 from banditlab.figures import canvas, curves, plane
 from banditlab.results.kinds import CURVES, KINDS, NAMES, RegretKind
@@ -182,7 +183,7 @@ def _marks(result: Plotted, instances: Sequence[Plotted]) -> list[curves.Mark]:
     """The events to mark: of random instances, only those that all have at the same rounds."""
     first, *others = (
         [
-            curves.Mark(type(event).__name__.lower(), event.at, int(end))
+            curves.Mark(_spaced(type(event).__name__), event.at, int(end))
             for event, end, _ in one.spans
         ]
         for one in ([result] if result.has("events") else instances)
@@ -191,11 +192,15 @@ def _marks(result: Plotted, instances: Sequence[Plotted]) -> list[curves.Mark]:
     return [mark for mark in first if mark in common]
 
 
+def _spaced(name: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", " ", name).lower()
+
+
 def _stops(result: Plotted) -> list[int]:
     """Where the plane marks the estimates: before θ moves, along a drift, and at the end."""
     rounds = [result.t]
     for event, end, _ in result.spans:
-        if not isinstance(event, Corrupt):
+        if moves_theta(event):
             rounds += np.linspace(event.at, end, 4).tolist()
     latest_first = np.unique(np.searchsorted(result.rounds, rounds, side="right") - 1)[::-1]
     stops = [int(index) for index in latest_first if index >= 0]

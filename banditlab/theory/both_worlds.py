@@ -11,7 +11,7 @@ from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment
-from banditlab.envs.events import Corrupt
+from banditlab.envs.events import Corrupt, ShiftContexts
 from banditlab.envs.multi_armed import MultiArmed
 from banditlab.envs.ruler import Ruler
 from banditlab.policies import FTRLLC, MWULC, BestOfBothWorlds
@@ -69,6 +69,7 @@ def _spent(result: Result, label: str) -> Array:
     """The corruption C at each round. NaN after an adaptive attack, which no theorem covers."""
     attacks = (event for event in result.events if isinstance(event, Corrupt) and event.budget)
     first = min((event.at for event in attacks if event.attacker is not None), default=np.inf)
+    first = min([first, *(x.at for x in result.events if isinstance(x, ShiftContexts))])
     return np.where(result.rounds <= first, result.corruption[label].max(axis=0), np.nan)
 
 

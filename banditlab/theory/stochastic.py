@@ -79,7 +79,7 @@ def while_stationary(result: Result, label: str, values: Array) -> Array:
 
 def ucb_overlays(result: Result, label: str) -> list[Overlay]:
     env, theta = result.env, result.theta[0]
-    fixed_arms = _is_linear(env) and env.n_scenes == 1
+    fixed_arms = _is_linear(env) and env.n_scenes == 1 and env.offer_chances is None
     is_ucb1 = result.policies[label] in (UCB(), UCB(2))  # at this noise, the default is 2
     if not (is_ucb1 and fixed_arms) or env.noise_law.sub_gaussian > 0.5:
         return []

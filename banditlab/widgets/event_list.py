@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditlab.envs.events import Corrupt, Event, Shift
+from banditlab.envs.events import Corrupt, Event, Shift, ShiftContexts, moves_theta
 from banditlab.envs.spans import Span, spans
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.text import describe
@@ -25,7 +25,9 @@ def listed_events(frame: Frame) -> list[ListedEvent]:
     listed, before = [], None
     for span in spans(frame.sim.events):
         event, after = span.event, span.successor
-        overwritten = isinstance(event, Shift | Corrupt) and type(after) is type(event)
+        overwritten = isinstance(event, Shift | Corrupt | ShiftContexts) and type(after) is type(
+            event
+        )
         if after and after.at == event.at and (span.cut_short or overwritten):
             listed.append(ListedEvent(event, event.at, True, "void: replaced in the same round"))
         elif isinstance(event, Corrupt):
@@ -35,7 +37,7 @@ def listed_events(frame: Frame) -> list[ListedEvent]:
         else:
             remark = f"ended at {span.end:,}" * span.cut_short
             listed.append(ListedEvent(event, span.end, False, remark))
-        before = before if isinstance(event, Corrupt) else event
+        before = event if moves_theta(event) else before
     return listed
 
 

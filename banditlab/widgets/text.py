@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from banditlab.base.checks import counted
-from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift
+from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, ShiftContexts
+from banditlab.problem.contexts import ContextLaw
 from banditlab.problem.description import Description
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -42,8 +43,7 @@ def format_theta(theta: ArrayLike, digits: int = 6) -> str:
 
 def parse_theta(text: str, shape: tuple[int, ...], name: str = "θ") -> NDArray[np.float64]:
     """Read what `format_theta` writes, or a list as Python or NumPy prints it."""
-    rows = [re.findall(r"[^\s,\[\]()]+", row) for row in re.split(r"[;\])]", text)]
-    values = [[_finite(word, name) for word in row] for row in rows if row]
+    values = _typed_rows(text, name)
     lengths = [len(row) for row in values]
     if len(shape) == 2 and lengths not in ([shape[1]] * shape[0], [math.prod(shape)]):
         raise ValueError(
@@ -53,6 +53,21 @@ def parse_theta(text: str, shape: tuple[int, ...], name: str = "θ") -> NDArray[
     if sum(lengths) != math.prod(shape):
         raise ValueError(f"{name} needs {counted(math.prod(shape), 'number')}, not {sum(lengths)}.")
     return np.concatenate(values).reshape(shape)
+
+
+def parse_rows(text: str, length: int, name: str) -> NDArray[np.float64]:
+    """Any number of vectors of one `length`, written as for `parse_theta`."""
+    values = _typed_rows(text, name)
+    if {len(row) for row in values} != {length}:
+        raise ValueError(
+            f"{name} needs {counted(length, 'number')}, with a semicolon before the next."
+        )
+    return np.array(values)
+
+
+def _typed_rows(text: str, name: str) -> list[list[float]]:
+    rows = [re.findall(r"[^\s,\[\]()]+", row) for row in re.split(r"[;\])]", text)]
+    return [[_finite(word, name) for word in row] for row in rows if row]
 
 
 def parse_number(text: str, name: str) -> float:
@@ -82,11 +97,25 @@ def describe(event: Event) -> str:
 
 
 def event_name(event: Event) -> str:
-    noun = {Shift: "shift", Drift: "drift", Corrupt: "corruption"}.get(type(event), "adversary")
+    nouns = {
+        Shift: "shift",
+        Drift: "drift",
+        Corrupt: "corruption",
+        ShiftContexts: "shift of contexts",
+    }
+    noun = nouns.get(type(event), "adversary")
     return f"the {noun} at round {event.at:,}"
 
 
+def brief_law(law: ContextLaw) -> str:
+    if (points := law.support) is None:
+        return repr(law)
+    return brief_theta(points) if points.size <= 6 else counted(len(points), "point")
+
+
 def _action(event: Event) -> str:
+    if isinstance(event, ShiftContexts):
+        return f"shift contexts to {brief_law(event.contexts)}"
     if isinstance(event, Shift):
         return f"shift to {brief_theta(event.theta)}"
     if isinstance(event, Drift):

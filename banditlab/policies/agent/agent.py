@@ -21,7 +21,6 @@ from banditlab.policies.agent.caveats import AgentCaveats
 from banditlab.policies.agent.compiled import (
     ARM,
     BAD_FEATURES,
-    PROPENSITY,
     ROUNDS,
     SELECT,
     SKIP,
@@ -97,9 +96,18 @@ class Agent:
         """The decisions from `decide` that still await feedback, by their round `t`."""
         return decisions.PendingDecisions(self._pending)
 
-    def select(self, features: Any = None, /, *, actions: Any = None, context: Any = None) -> int:
+    def select(
+        self,
+        features: Any = None,
+        /,
+        *,
+        actions: Any = None,
+        context: Any = None,
+        available: Any = None,
+    ) -> int:
         """The arm to play, given K × d actions, a context, or nothing, as the policy needs.
 
+        `available` is True for each arm that may be played; unless given, all may.
         A second `select` before `update` drops the first decision, and draws afresh.
         """
         if actions is not None or context is not None:
@@ -111,8 +119,8 @@ class Agent:
             before, names = self._compiled, self._names  # `_undone_on_failure`, but quicker
             before.backup[:] = before.memory
             try:
-                bare = features is None and not self._has_features
-                arm = before.request(SELECT) if bare else self._select(features)
+                bare = features is None and available is None and not self._has_features
+                arm = before.request(SELECT) if bare else self._select(features, available)
             except BaseException:
                 before.memory[:], self._compiled, self._names = before.backup, before, names
                 raise
@@ -125,7 +133,13 @@ class Agent:
             self._lock.release()
 
     def decide(
-        self, features: Any = None, /, *, actions: Any = None, context: Any = None
+        self,
+        features: Any = None,
+        /,
+        *,
+        actions: Any = None,
+        context: Any = None,
+        available: Any = None,
     ) -> AgentDecision:
         """Like `select`, but the decision stays open until `update` or `skip` is given it."""
         features = inputs.one_of(features, actions, context)
@@ -133,7 +147,7 @@ class Agent:
             if self._pending:
                 self._overtake_open_decisions()
             with self._undone_on_failure():
-                self._select(features)
+                self._select(features, available)
                 played = self._compiled.selected_round(self._id)
             self._drop_selected(threading.get_ident())
             self._compiled.integers[ROUNDS] += 1
@@ -195,10 +209,12 @@ class Agent:
         context: Any = None,
         loss: float | None = None,
         propensity: float | None = None,
+        available: Any = None,
     ) -> None:
         """Learn from a round whose arm was chosen elsewhere, with probability `propensity`.
 
         The third argument is what `select` would have been given, be it actions or a context.
+        `available` is as there too.
         """
         value, losses = inputs.feedback(reward, loss), loss is not None
         given = inputs.one_of(None, actions, context)
@@ -208,9 +224,12 @@ class Agent:
             self._set_selected_aside()
             features = self._checked(given)
             arm = inputs.arm(arm, self._compiled.problem.n_arms)
+            offered = inputs.arms_on_offer(self.policy, available, self._compiled.problem.n_arms)
+            if offered is not None and not offered[arm]:
+                raise ValueError(f"arm {arm} can't have been played: available says it was missing")
             if (length := np.linalg.norm(features, axis=-1).max()) > self._caveats.longest:
                 self._caveats.see_features(float(length))
-            played = self._compiled.outside_round(arm, chance, features)
+            played = self._compiled.outside_round(arm, chance, features, offered)
             self._request_late(UPDATE, played, value, losses)
 
     @property
@@ -220,8 +239,7 @@ class Agent:
             self._require_selected("propensity")
             if self._set_aside:
                 return self._set_aside.propensity
-            self._compiled.request(PROPENSITY)
-            return float(self._compiled.number[0])
+            return self._compiled.propensity()
 
     def published(self) -> dict[str, Any]:
         """What the policy publishes now. Estimates are of losses if the last update was a loss."""
@@ -245,13 +263,15 @@ class Agent:
             self._compiled, self._names, self._set_aside = before
             raise
 
-    def _select(self, features: Any) -> int:
+    def _select(self, features: Any, available: Any) -> int:
         compiled = self._compiled
         if self._has_features or features is not None:
             plain = type(features) is np.ndarray and features.dtype is _FLOAT
             if not (plain and features.shape == compiled.shape):
                 features, compiled = self._checked(features, plain), self._compiled
             compiled.features[...] = features
+        if available is not None:
+            compiled.offer(inputs.arms_on_offer(self.policy, available, compiled.problem.n_arms))
         arm = compiled.request(SELECT)
         if arm == BAD_FEATURES:
             self._checked(features)  # raises, and names the entry

@@ -1,13 +1,14 @@
 """The compiled side of an agent: a policy's state, and the requests that it serves."""
 
 import dataclasses
+import functools
 import math
 import secrets
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array, Integers
+from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.base.checks import LARGEST
 from banditlab.compiler.arena import Arena, Layout
 from banditlab.compiler.cells import Counter
@@ -18,6 +19,7 @@ from banditlab.policies.agent.changing_arms import Field, carry_over, fields_in
 from banditlab.policies.agent.decisions import PlayedRound
 from banditlab.policies.agent.named_memory import copy_into_more_room
 from banditlab.policies.errors import explain
+from banditlab.policies.missing_arms import misstates_propensities
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.published import current_values, publications
@@ -31,6 +33,7 @@ from banditlab.problem.turn import Turn, decision_random, new_turn
 
 SELECT, UPDATE, SKIP, PROPENSITY, _REPORT = range(5)
 _REQUEST, ROUNDS, _DECISIONS, ARM = range(4)  # the places in `AgentIO.integers`
+_NOW, _NEXT = range(2)  # in `AgentIO.masked`
 BAD_FEATURES = -1
 _SIZES_KEPT = 64
 
@@ -50,6 +53,8 @@ class AgentIO(NamedTuple):
     late_propensity: Array
     longest: Array  # the length of the round's longest feature vector
     squares: Array  # scratch: each vector's squared length
+    available: Booleans
+    masked: Integers  # whether `available` holds: for this round, and for the next `SELECT`
 
     def features_are_finite(self) -> bool:
         bad = 0
@@ -82,6 +87,7 @@ class AgentIO(NamedTuple):
             t, stream, propensity = self.late[0], self.late[1], self.late_propensity[0]
         random = decision_random(self.seed, stream, self.drawn)
         turn = new_turn(t, self.n_arms, self.columns.T, self.context, random)
+        turn = turn.among(self.available) if self.masked[_NOW] else turn
         return turn.chosen_with(propensity)
 
     def waiting_arm(self) -> Any:
@@ -106,6 +112,7 @@ def _serve(policy: Any, io: AgentIO) -> Any:
             return BAD_FEATURES
         io.integers[_DECISIONS] += 1
         io.drawn.value = 0
+        io.masked[_NOW], io.masked[_NEXT] = io.masked[_NEXT], 0
     if request <= UPDATE:
         step(policy, io)
     elif request == SKIP:
@@ -149,6 +156,8 @@ class CompiledAgent:
             late_propensity=np.zeros(1),
             longest=np.zeros(1),
             squares=np.zeros(problem.n_arms if problem.kind == "actions" else 1),
+            available=np.ones(problem.n_arms, bool),
+            masked=np.zeros(2, np.int64),
         )
         layout = Layout([self.state, io])
         self.arena = arena = Arena(layout)
@@ -165,6 +174,7 @@ class CompiledAgent:
         self.integers, self.number = numbers(io.integers), numbers(io.number)
         self.longest, self._drawn = numbers(io.longest), numbers(io.drawn)
         self._late, self._late_propensity = numbers(io.late), numbers(io.late_propensity)
+        self._available, self._masked = arena.view(io.available)[0], numbers(io.masked)
         self.memory = arena.memory[0].data
         self.backup = arena.memory[0].copy().data  # for the caller to undo a failed request
 
@@ -209,6 +219,11 @@ class CompiledAgent:
         copy_into_more_room(self.arena, other.arena)
         return other
 
+    def offer(self, available: Booleans | None) -> None:
+        """The arms of the next `SELECT`; None for all."""
+        if available is not None:
+            self._available[:], self._masked[_NEXT] = available, 1
+
     def request(self, request: int) -> int:
         self.integers[_REQUEST] = request
         try:
@@ -227,6 +242,9 @@ class CompiledAgent:
             check_pairing(self.state, self.problem, self.policy.sees, late=True)
             self._pairs_late = True
         self.features[...] = played.features
+        self._masked[_NOW] = played.available is not None
+        if played.available is not None:
+            self._available[:] = played.available
         self.integers[ARM], self._drawn[0] = played.arm, played.drawn
         self._late[0], self._late[1] = played.t, played.stream
         # As in a simulation, only a policy that opts in is told the propensity.
@@ -235,20 +253,34 @@ class CompiledAgent:
         self.request(request)
         self._late[0] = self._late[1] = 0
 
+    def propensity(self) -> float:
+        """Of the `SELECT` that was just served."""
+        self.request(PROPENSITY)
+        return math.nan if self._masked[_NOW] and self._misstates else float(self.number[0])
+
+    @functools.cached_property
+    def _misstates(self) -> bool:
+        return misstates_propensities(self.policy.name, self.state)
+
     def selected_round(self, agent_id: int) -> PlayedRound:
         """The round of the `SELECT` that was just served."""
         drawn = self._drawn[0]
-        arm = self.request(PROPENSITY)
+        propensity, arm = self.propensity(), self.integers[ARM]
         t, stream = self.integers[ROUNDS] + 1, self.integers[_DECISIONS]
         n_arms, features = self.problem.n_arms, self.features.copy()
-        return PlayedRound(t, stream, drawn, n_arms, arm, agent_id, self.number[0], features)
+        shown = features, self._available.copy() if self._masked[_NOW] else None
+        return PlayedRound(t, stream, drawn, n_arms, arm, agent_id, propensity, *shown)
 
-    def outside_round(self, arm: int, propensity: float, features: Array) -> PlayedRound:
+    def outside_round(
+        self, arm: int, propensity: float, features: Array, available: Booleans | None
+    ) -> PlayedRound:
         """A new round, with random numbers of its own, whose arm was chosen elsewhere."""
         self.integers[ROUNDS] += 1
         self.integers[_DECISIONS] += 1
         t, stream = self.integers[ROUNDS], self.integers[_DECISIONS]
-        return PlayedRound(t, stream, 0, self.problem.n_arms, arm, 0, propensity, features)
+        return PlayedRound(
+            t, stream, 0, self.problem.n_arms, arm, 0, propensity, features, available
+        )
 
     def published(self) -> dict[str, Any]:
         before = self.arena.snapshot()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array
+from banditlab.base.arrays import Array, Booleans
 from banditlab.base.checks import LARGEST, shown
 from banditlab.problem.problem import Problem
 
@@ -33,6 +33,7 @@ class PlayedRound(NamedTuple):
     agent_id: int
     propensity: float
     features: Array
+    available: Booleans | None  # None if no arm was missing
 
     @property
     def decision(self) -> AgentDecision:
@@ -73,20 +74,26 @@ def round_of(decision: Any, pending: dict[int, PlayedRound], agent_id: int) -> P
 
 
 def packed(rounds: list[PlayedRound]) -> list[Any]:
-    """Any number of rounds as three arrays: the whole numbers, propensities and features."""
+    """Any number of rounds as arrays: the whole numbers, propensities and features.
+
+    If any had missing arms, a fourth tells for each round which were on offer.
+    """
+    flags = [np.ones(x.n_arms, bool) if x.available is None else x.available for x in rounds]
     return [
-        np.array([one[:-2] for one in rounds], np.int64),
+        np.array([one[:-3] for one in rounds], np.int64),
         np.array([one.propensity for one in rounds], np.float64),
         np.concatenate([np.zeros(0), *(one.features.ravel() for one in rounds)]),
+        *([np.concatenate(flags)] if any(x.available is not None for x in rounds) else []),
     ]
 
 
 def unpacked(arrays: list[Any], problem: Problem) -> list[PlayedRound]:
     """The reverse of `packed`. They may come from any file, so each round is checked."""
-    integers, propensities, features = arrays
-    if [array.dtype for array in arrays] != [np.int64, np.float64, np.float64]:
+    integers, propensities, features, *flags = arrays
+    kinds = [np.int64, np.float64, np.float64, np.bool_]
+    if [array.dtype for array in arrays] != kinds[: len(arrays)]:
         raise ValueError("its decisions hold the wrong kind of numbers")
-    rounds, end = [], 0
+    rounds, end, arms_before = [], 0, 0
     for row, propensity in zip(integers.tolist(), propensities.tolist(), strict=True):
         t, stream, drawn, n_arms, arm, agent_id = row
         fixed_arms = problem.kind != "actions"
@@ -95,7 +102,11 @@ def unpacked(arrays: list[Any], problem: Problem) -> list[PlayedRound]:
         shape = {"arms": (n_arms, 0), "actions": (n_arms, problem.dim), "contexts": (problem.dim,)}
         start, end = end, end + math.prod(shape[problem.kind])
         own = features[start:end].reshape(shape[problem.kind]).copy()
-        rounds.append(PlayedRound(t, stream, drawn, n_arms, arm, agent_id, propensity, own))
+        available = flags[0][arms_before : (arms_before := arms_before + n_arms)] if flags else None
+        if available is not None and not (available.shape == (n_arms,) and available[arm]):
+            raise ValueError(f"the decision of round {t} does not fit its arms on offer")
+        shown = own, None if available is None or available.all() else available.copy()
+        rounds.append(PlayedRound(t, stream, drawn, n_arms, arm, agent_id, propensity, *shown))
     if end != len(features) or not (np.abs(features) <= LARGEST).all():
         raise ValueError("the decisions' features do not fit the agent")
     return rounds

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from banditlab.base import checks
-from banditlab.base.arrays import Array
+from banditlab.base.arrays import Array, Booleans
 from banditlab.base.checks import real_array, shape_text, shown
 from banditlab.compiler.arena import walk
 from banditlab.compiler.decorators import is_built_in
+from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.protocol import PolicyDescription
 from banditlab.policies.python_policy import PythonPolicyState
 from banditlab.problem.contexts import as_law
@@ -61,6 +62,26 @@ def arm(given: Any, n_arms: int) -> int:
     ):
         raise ValueError(f"arm must be a whole number from 0 to {n_arms - 1}, not {shown(given)}")
     return int(given)
+
+
+def arms_on_offer(policy: PolicyDescription, given: Any, n_arms: int) -> Booleans | None:
+    """The argument `available`, checked; None if no arm is missing."""
+    if given is None:
+        return None
+    flags = given
+    if not (type(flags) is np.ndarray and flags.dtype == bool and flags.shape == (n_arms,)):
+        values = real_array("available", given)
+        flags = values == 1
+        if values.shape != (n_arms,) or (values != flags).any():
+            raise ValueError(
+                f"available must be True or False for each of the {n_arms} arms, not {shown(given)}"
+            )
+    if not (n_offered := np.count_nonzero(flags)):
+        raise ValueError("available offers no arm: at least one must be True")
+    if n_offered == n_arms:
+        return None
+    check_takes_missing_arms({policy.name: policy})
+    return np.array(flags)
 
 
 def one_of(features: Any, actions: Any, context: Any) -> Any:
@@ -152,8 +173,7 @@ def _check_unseen(who: str, n_arms: int, given: Any) -> None:
     values = np.asarray(given)
     if values.size == n_arms and set(values.ravel().tolist()) in ({0}, {0, 1}):
         raise ValueError(
-            f"{who} chooses among all {n_arms} arms, and takes no mask of allowed ones: call "
-            "select() alone, or show a linear policy the allowed rows of np.eye(n_arms)"
+            f"{who} sees no features. If this is a mask of the arms on offer, pass it as available="
         )
     if values.ndim != 2:
         raise ValueError(f"{who} sees no features, and would ignore these: call select() alone")

@@ -20,6 +20,8 @@ _ADDED: dict[str, Any] = {
     "1.late*": None,
     "1.longest": None,
     "1.squares": None,
+    "1.available": None,
+    "1.masked": None,
     "*.kl_indices.*": None,
     "*.inner.last_decision": None,
     "*.inner.restart_turn": None,
@@ -29,6 +31,8 @@ _ADDED: dict[str, Any] = {
 # Those that detectors have gained since release 0.2.0, each with the array that it starts from.
 # The arrays of a `Clock` and an `InOrder` are new too.
 _COPIED = {"arms.n_read": "arms.n", "arms.total_read": "arms.total", "tested": "arms.tau"}
+# These are new too, and start as they would in a new agent.
+_OFFER = "1.available", "1.masked"
 _ROUNDS = "1.integers", 1
 
 
@@ -81,6 +85,8 @@ def up_to_date(
     arena: Arena, saved: dict[str, Any], objects: list[Any], pending: list[int], who: str
 ) -> dict[str, Any]:
     """The memory in today's fields. It warns if the agent goes on under a corrected algorithm."""
+    if not saved.keys() & _OFFER:
+        saved = saved | {name: x for name, x in read_memory(arena).items() if name in _OFFER}
     memory = _from_release_0_2(arena, saved, objects, pending)
     if memory is None:
         return saved

@@ -22,6 +22,7 @@ from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Event, Shift
 from banditlab.envs.noise import Bernoulli, Uniform
 from banditlab.policies.errors import float_fields
+from banditlab.policies.missing_arms import misstates_propensities
 from banditlab.policies.policy import Policy, as_policy
 from banditlab.policies.python_policy import PythonPolicyState
 from banditlab.policies.starting import first_states
@@ -52,11 +53,13 @@ class PolicyReport:
     policy: str
     passed: dict[str, int]  # the rounds for which its state was watched
     refused: dict[str, str]
+    missing_arms: str | None = None  # why it can't play where arms may be missing
 
     def __repr__(self) -> str:
         lines = [f"{self.policy} passes: {_PROMISES}."]
         lines += [f"  on {name}, for {rounds:,} rounds" for name, rounds in self.passed.items()]
         lines += [f"  not on {name}: {reason}" for name, reason in self.refused.items()]
+        lines += [f"  not with missing arms: {self.missing_arms}"] if self.missing_arms else []
         return "\n".join(lines)
 
 
@@ -137,6 +140,12 @@ class _PolicyCheck:
                 if not np.array_equal(ours[:n, -1], theirs[:, -1], equal_nan=True):
                     raise self.failure(promise, f"{way} ended with another {name}")
 
+    def check_missing_arms(self) -> None:
+        """A run ends at the first missing arm that is played."""
+        first = self.played(_SHORT).settings.policy_state(self.policy.name)
+        if misstates_propensities(self.policy.name, first):
+            raise self.failure("propensity", "it never reads turn.available")
+
     def check_propensities(self, replicates: int) -> None:
         """Many short runs show a fault in single rounds, and a few long ones a slight one."""
         for n, rounds in ((replicates, _SHORT), (_FEW, min(_FEW_ROUNDS, self.horizon))):
@@ -178,17 +187,32 @@ class _PolicyCheck:
         return sim.t
 
 
+def _fault_with_missing_arms(policy: Policy, env: Any, plain: bool) -> str | None:
+    """Few policies are meant for these, so a fault is reported and not raised."""
+    if not policy.takes_missing_arms:
+        return "takes_missing_arms is False"
+    trial = _PolicyCheck(policy, env.replace(available=0.6), _LONG_IN_PYTHON if plain else _LONG)
+    try:
+        trial.check_missing_arms()
+        trial.check_propensities(_MANY_IN_PYTHON if plain else _MANY)
+    except Exception as fault:
+        return str(fault).partition("\n")[0]
+    return None
+
+
 def check_policy(policy: Any, *, env: Any = None, rounds: int | None = None) -> PolicyReport:
     """Check a policy's determinism, stepping, resuming and finite state, or raise `KernelError`.
 
-    Any propensities must fit its choices.
+    Any propensities must fit its choices. Without `env`, the report also tells if it can't play
+    where arms may be missing.
 
     It plays `env`, or else a small environment of each kind that it fits. Its state is watched for
     `rounds` rounds; by default for 20,000 (200 in plain Python) or about five seconds.
     """
     policy = as_policy("policy", policy)
     given = None if rounds is None else max(checks.count("rounds", rounds), 2 * _SHORT)
-    passed, refused = {}, {}
+    passed: dict[str, int] = {}
+    refused, missing_arms = {}, None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning)  # it raises in their place
         for one in _standard_environments() if env is None else [environment(env)]:
@@ -204,11 +228,15 @@ def check_policy(policy: Any, *, env: Any = None, rounds: int | None = None) -> 
             plain = any(isinstance(part, PythonPolicyState) for part in walk(first))
             trial = _PolicyCheck(policy, one, given or (_LONG_IN_PYTHON if plain else _LONG))
             trial.check_repeatable()
+            if trial.played().settings.variety.missing_arms:
+                trial.check_missing_arms()
             trial.check_propensities(_MANY_IN_PYTHON if plain else _MANY)
             if _holds_policies(first) and policy.takes_late_feedback:
                 trial.played(_SHORT, delay=Geometric(3))  # an inner policy raises if ill served
             passed[name] = trial.check_finite(None if given else _LONG_SECONDS)
+            if env is None and len(passed) == 1:
+                missing_arms = _fault_with_missing_arms(policy, one, plain)
     if not passed:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in refused.items())
         raise ValueError(f"{policy.name} fits no standard environment: pass env={reasons}")
-    return PolicyReport(policy.name, passed, refused)
+    return PolicyReport(policy.name, passed, refused, missing_arms)

@@ -7,7 +7,7 @@ import ipywidgets as ipw
 import numpy as np
 
 from banditlab.envs import adversaries
-from banditlab.envs.events import Corrupt, Follow, Shift
+from banditlab.envs.events import Follow, Shift, moves_theta
 from banditlab.widgets.controls.control import Control, InputErrorLabel
 from banditlab.widgets.elements import field, group, row, show
 from banditlab.widgets.frame import Frame
@@ -96,7 +96,7 @@ class Adversary(Control):
 
     def _in_force(self) -> Follow | None:
         t = self.sim.t
-        moves = [e for e in self.sim.events if e.at <= t and not isinstance(e, Corrupt)]
+        moves = [e for e in self.sim.events if e.at <= t and moves_theta(e)]
         if not moves or not isinstance(last := moves[-1], Follow) or last.sequence is None:
             return None
         ended = isinstance(last.sequence, np.ndarray) and last.at + len(last.sequence) <= t
