@@ -85,6 +85,15 @@ def _thetas(rows: tuple[RecordedRound, ...], shape: tuple[int, ...]) -> Array:
     return np.array([row.theta for row in rows]).reshape(len(rows), *shape)
 
 
+def regret_columns(timeline: RunTimeline) -> dict[str, int]:
+    """Where each policy's regret lies among the words of a recorded round."""
+    found, column = {}, 1
+    for label, pipeline in timeline.compiled_run.pipelines.items():
+        found[label] = column  # the first of its accounts
+        column += sum(item.size for _, item in pipeline.recorded)
+    return found
+
+
 def read_out(
     timeline: RunTimeline, points: int | None = None, *, with_pulls: bool = True
 ) -> Result:
@@ -148,6 +157,9 @@ def read_out(
         seed=settings.seed,
         horizon=settings.horizon,
         delay=settings.delay,
+        first_replicate=settings.first_replicate,
+        instance=settings.instance,
+        played_with=settings,
         rounds=rounds,
         theta=_thetas(rows, np.shape(env.theta)),
         variation=np.array([row.variation for row in rows]),

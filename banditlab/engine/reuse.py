@@ -17,7 +17,7 @@ from banditlab.engine.pipeline import PolicyPipeline
 from banditlab.engine.settings import Settings
 from banditlab.problem.description import holds_users_code
 
-_MAY_DIFFER = ("env", "policies", "first_replicate")
+_MAY_DIFFER = ("env", "policies", "first_replicate", "instance")
 _LARGEST_TABLE = 1 << 16  # numbers; a larger array is not worth a copy for each run
 
 

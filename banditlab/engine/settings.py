@@ -11,7 +11,7 @@ import numpy as np
 from banditlab.base import checks
 from banditlab.base.arrays import Array, Integers
 from banditlab.base.checks import shown
-from banditlab.compiler.arena import Layout
+from banditlab.compiler.arena import Layout, named_arrays
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.kept_state import kept
 from banditlab.engine.attacks.start import first_attack_layouts
@@ -31,8 +31,13 @@ from banditlab.policies.round_order import counts_rounds
 from banditlab.policies.starting import first_states, seen_by
 from banditlab.policies.unset import Limits, as_first_played, filled
 from banditlab.policies.waiting_room import room_under, with_room
+from banditlab.problem.description import holds_users_code
 from banditlab.problem.problem import Problem
 from banditlab.problem.scale import coarse
+
+_KEPT_STATE_BYTES = 1 << 16
+_OF_THE_ENVIRONMENT = ("env_state", "variety", "ruler")
+_STREAM_NUMBER = checks.Range(0, 2**53, integer=True)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,14 +56,22 @@ class Settings:
     delay: int | Delay = 0
     first_replicate: int = 0  # replicate k takes the random streams of this number plus k
     keeps_pulls: bool = False  # whatever their size, as in a pickle from before their budget
+    instance: int = 0  # its number, if the run is one of a family's random instances
 
     def thread_count(self) -> int:
         return 1 if self.replicates == 1 else min(self.threads or cores(), self.replicates)
 
     @property
+    def replicates_text(self) -> str:
+        """Such as "20 replicates", or "replicate 7" for one that was taken out of a result."""
+        if self.first_replicate and self.replicates == 1:
+            return f"replicate {self.first_replicate}"
+        return checks.counted(self.replicates, "replicate")
+
+    @property
     def path_seed(self) -> int:
         """For a followed function that draws. Each random instance has its own."""
-        return self.seed + (self.first_replicate << 64)
+        return self.seed + (self.instance << 64)
 
     def new_tape(self, thetas: Array, length: int | None = None) -> Tape:
         tape = new_tape(self.env, self.variety, self.seed, thetas, length)
@@ -192,7 +205,7 @@ class Settings:
         same = staying = [k for k, one in changed.policies.items() if self.policies.get(k) is one]
         attacks = self._attacks
         earlier = {key: one for key, one in self._earlier.items() if isinstance(key, int)}
-        if changes.keys() & {"seed", "replicates"}:  # what `start` drew is then drawn again
+        if changes.keys() & {"seed", "replicates", "first_replicate"}:  # `start` draws anew
             same = [label for label in same if not self.policy_states(label).drawn]
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
         # These were made for one delay, and so start anew for another.
@@ -200,9 +213,7 @@ class Settings:
         anew = [label for label in delayed if counts_rounds(self.policy_state(label))]
         same = [label for label in same if label not in anew]
         vars(changed).update(
-            env_state=self.env_state,
-            variety=self.variety,
-            ruler=self.ruler,
+            {name: getattr(self, name) for name in _OF_THE_ENVIRONMENT},
             _policy_states={label: self.policy_states(label) for label in same},
             _attacks=attacks,
             _earlier=earlier | {label: self.policy_states(label) for label in staying},
@@ -224,6 +235,30 @@ class Settings:
 
     def shares_starts_with(self, other: "Settings") -> bool:
         return self._policy_states is other._policy_states
+
+    def start_as(self, other: "Settings", replicate: int) -> None:
+        """Take the code and the first states that one replicate of `other` was played with."""
+        if self.env is not other.env:
+            return
+        vars(self).update({k: v for k, v in vars(other).items() if k in _OF_THE_ENVIRONMENT})
+        for label, starts in list(other._policy_states.items()):
+            if self.policies.get(label) is other.policies[label]:
+                self._policy_states[label] = starts.of(replicate)
+        for key, (event, starts) in list(other._attacks.items()):
+            self._attacks[key] = event, starts.of(replicate)
+
+    def lightened(self) -> "Settings":
+        """For one of many results to keep: without the first states that are built in, or large."""
+        light = dataclasses.replace(self)
+        if holds_users_code(self.env):
+            vars(light).update({name: getattr(self, name) for name in _OF_THE_ENVIRONMENT})
+        for label, starts in self._policy_states.items():
+            size = len(starts) * sum(array.nbytes for _, array in named_arrays(starts[0]))
+            if holds_users_code(self.policies[label]) and size <= _KEPT_STATE_BYTES:
+                light._policy_states[label] = starts
+        own = {key: one for key, one in self._attacks.items() if holds_users_code(one[0])}
+        light._attacks.update(own)
+        return light
 
     def with_policy(
         self, label: str, policy: Policy | None, *, code_of: str | None = None
@@ -339,7 +374,8 @@ def checked_settings(
     traces: Any,
     history: Any,
     delay: Any = 0,
-    first_replicate: int = 0,
+    first_replicate: Any = 0,
+    instance: Any = 0,
 ) -> Settings:
     if horizon is None and not getattr(env, "repeats_scenes", True):
         horizon = env.n_scenes  # a table played without replacement ends with its last row
@@ -354,5 +390,6 @@ def checked_settings(
         traces=None if traces is None else _traces(traces),
         history=checks.flag("history", history),
         delay=checked_delay("delay", delay),
-        first_replicate=first_replicate,
+        first_replicate=_STREAM_NUMBER("first_replicate", first_replicate),
+        instance=_STREAM_NUMBER("instance", instance),
     )

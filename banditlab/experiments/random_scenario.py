@@ -1,5 +1,6 @@
 """An experiment in which each replicate has an instance of its own."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
@@ -46,7 +47,10 @@ class RandomScenario(Description):
             )
 
     def instance(self, replicate: int, *, seed: int = 0) -> Scenario:
-        """The scenario that this replicate plays in a run with this seed."""
+        """The scenario that this replicate plays in a run with this seed.
+
+        Run alone, it meets other random numbers. `result.replay(replicate)` has the same ones.
+        """
         key = _INSTANCE_TAG, checks.natural("replicate", replicate)
         entropy = np.random.SeedSequence(checks.seed_number("seed", seed), spawn_key=key)
         rng, tag = np.random.Generator(np.random.PCG64(entropy)), ("instance", int(seed), key[1])
@@ -128,6 +132,17 @@ def _draw_changed(draw: Any, change: Callable[[Scenario], Scenario], *source: An
     return change(drawn) if isinstance(drawn, Scenario) else drawn  # which `instance` refuses
 
 
+def with_code_of(scenario: AnyScenario, result: Result) -> Result:
+    """A result from a worker or a file has only the names of the user's code: put that back."""
+    if isinstance(scenario, RandomScenario):
+        assert isinstance(result, InstancesResult)
+        result.redraw_with(functools.partial(scenario.instance, seed=result.seed))
+        return result
+    own = {"env": scenario.env, "policies": scenario.policies, "events": scenario.events}
+    whole = all(getattr(result, name) == part for name, part in own.items())
+    return result if whole else dataclasses.replace(result, **own)
+
+
 def settings_of(scenario: Scenario, **options: Any) -> Settings:
     return checked_settings(
         **{name: value for name, value in scenario.arguments().items() if name != "events"},
@@ -191,7 +206,7 @@ class InstancePlayer:
         return InstancesResult([self._results[replicate] for replicate in range(self._replicates)])
 
     def _settings(self, scenario: Scenario, replicate: int) -> Settings:
-        own = {"replicates": 1, "threads": 1, "first_replicate": replicate}
+        own = {"replicates": 1, "threads": 1, "first_replicate": replicate, "instance": replicate}
         if self._first is None:
             settings = settings_of(scenario, **self._options, **own)
             if self._is_fixed:

@@ -50,5 +50,6 @@ class SingleRun:
         timeline = self._timeline
         play_to(timeline, timeline.settings.horizon or 0, stopped=stopped)
         result = read_out(timeline, with_pulls=with_pulls)
+        vars(result)["played_with"] = timeline.settings.lightened()
         self._spares.append(timeline)
         return result

@@ -1,7 +1,6 @@
 """Running a scenario at every point of a grid."""
 
 import contextlib
-import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -13,8 +12,7 @@ from banditlab.base.progress import ProgressBar, keeping
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import Failure, point_text, warn_of_failures
 from banditlab.experiments.job import Played, Request
-from banditlab.experiments.random_scenario import AnyScenario, example
-from banditlab.experiments.scenario import Scenario
+from banditlab.experiments.random_scenario import AnyScenario, example, with_code_of
 from banditlab.experiments.sweep_result import Outcome, ParameterGrid, Place, SweepResult
 
 
@@ -84,7 +82,7 @@ def _check_build(build: Any, grid: ParameterGrid) -> None:
 class _PendingPoint(NamedTuple):
     labels: tuple[str, ...]
     seed: int
-    scenario: Scenario | None  # if its curves are kept
+    scenario: AnyScenario | None  # if its curves are kept
 
 
 class _SweepRunner:
@@ -114,7 +112,7 @@ class _SweepRunner:
                 f"build must return a bl.Scenario or a bl.RandomScenario, not {shown(scenario)}"
             )
         labels = tuple(example(scenario, request.seed).policies)
-        kept = scenario if request.curves and isinstance(scenario, Scenario) else None
+        kept = scenario if request.curves else None
         self._pending[place] = _PendingPoint(labels, request.seed, kept)
         return scenario, request
 
@@ -126,15 +124,8 @@ class _SweepRunner:
             return
         point = self._pending.pop(place)
         result, own = played.result, point.scenario
-        if (
-            result
-            and own
-            and (result.policies, result.env, result.events) != (own.policies, own.env, own.events)
-        ):
-            # It came from a file or a worker, with only the names of the user's own code.
-            result = dataclasses.replace(
-                result, env=own.env, policies=own.policies, events=own.events
-            )
+        if result and own:
+            result = with_code_of(own, result)
         regret, hindsight_regret = played.finals
         self.outcomes[place] = Outcome(
             point.labels,

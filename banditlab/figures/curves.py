@@ -13,6 +13,7 @@ from banditlab.figures import canvas, palette
 
 MOST_FULL_BANDS = 8  # more are drawn fainter, or together they would hide the lines
 NAMED_MARKS = 8  # more names than this would run into each other
+_ONE_REPLICATE: dict[str, Any] = {"lw": 0.8, "marker": "o", "ms": 2.5, "markevery": 0.06}
 
 
 class Mark(NamedTuple):
@@ -35,12 +36,14 @@ def draw_curves(
     log: bool = False,
     bands: Mapping[str, NDArray[Any]],
     detections: Mapping[str, NDArray[Any]] | None = None,
+    replicate: int | None = None,
 ) -> None:
     """Draw the mean of each series (replicates × rounds × …) in its band.
 
     `styles` gives each label's place in the palette. `truth` (rounds × …) is drawn in grey.
     `bands` gives some labels a lower and an upper edge (2 × rounds × …).
     `detections` gives, for some labels, the positions among `rounds` to mark on their curves.
+    One `replicate` of each series may be drawn over its band, as a thin line with dots.
     """
     opacity = 0.16 * min(1, MOST_FULL_BANDS / len(series)) ** 1.5
     keys = []
@@ -53,11 +56,16 @@ def draw_curves(
         edges = bands[label].reshape(2, len(rounds), -1) if label in bands else np.zeros((2, 0, 0))
         for low, high in edges.transpose(2, 0, 1):
             ax.fill_between(rounds, low, high, color=style["color"], alpha=opacity, linewidth=0)
+        if replicate is not None:
+            ax.plot(rounds, values[replicate], color=style["color"], **_ONE_REPLICATE)
         if len(at := (detections or {}).get(label, ())):
             heights = values.mean(axis=0)[at, 0]
             ax.scatter(rounds[at], heights, s=42, marker="v", c=style["color"], lw=0, zorder=3)
             name = "Detection (median)" if len(values) > 1 else "Detection"
             keys = [Line2D([], [], ls="", marker="v", ms=5, color=palette.NEUTRAL, label=name)]
+    if replicate is not None:
+        name = f"Replicate {replicate}"
+        keys.append(Line2D([], [], color=palette.NEUTRAL, label=name, **_ONE_REPLICATE))
     if truth is not None:
         columns = truth.reshape(len(rounds), -1)
         lines = ax.plot(rounds, columns, color=palette.NEUTRAL, linewidth=2.5, alpha=0.7, zorder=1)

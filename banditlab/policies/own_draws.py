@@ -17,6 +17,12 @@ class Starts(list[Any]):
     drawn = False
     code: KeptCode | None = None  # of the user's, to start from again
 
+    def of(self, replicate: int) -> "Starts":
+        """Those of a run of this replicate alone."""
+        alone = Starts([self[replicate if len(self) > 1 else 0]])
+        alone.drawn, alone.code = self.drawn, self.code
+        return alone
+
 
 def started(owner: Any, start: Callable[[], Any], tag: Tag, replicates: range) -> Starts:
     """What `start()` gives. `owner` is the description whose code it runs."""

@@ -14,6 +14,7 @@ from banditlab.storage.codec import Encoder, built_in_name
 from banditlab.storage.placeholders import Placeholder
 
 Decoder = Callable[[Any], Any]
+STREAM_NUMBERS = ("first_replicate", "instance")
 HISTORY = ("arm", "feedback", "propensity", "context")
 
 
@@ -39,6 +40,7 @@ def describe(result: Any, encode: Encoder) -> dict[str, Any]:
         "horizon": result.horizon,
         "t": result.t,
         **({"delay": encode(result.delay)} if result.delay else {}),
+        **{name: getattr(result, name) for name in STREAM_NUMBERS if getattr(result, name)},
     }
 
 

@@ -1,19 +1,21 @@
 """The result of a run in which each replicate had an instance of its own, and its file."""
 
+import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.base.atomic_write import PathLike
-from banditlab.results.files import Decoder, describe, tabulate
+from banditlab.results.files import STREAM_NUMBERS, Decoder, describe, tabulate
 from banditlab.results.kinds import RegretKind
 from banditlab.results.reading import read_result
 from banditlab.results.result import ByLabel, Result
 from banditlab.storage.archive import Writer
 from banditlab.storage.codec import Encoder, decode
+from banditlab.storage.placeholders import placeholders_in
 
 # These describe one instance. The whole has them only where all instances agree.
 _OF_AN_INSTANCE = ("env", "policies", "events", "delay", "theta", "variation")
@@ -51,6 +53,7 @@ class InstancesResult(Result):
     """
 
     instances: tuple[Result, ...] = ()
+    _draw: Callable[[int], Any] | None = None
     env, policies, events, delay, theta, variation = map(_shared, _OF_AN_INSTANCE)
 
     def __init__(self, instances: Sequence[Result]) -> None:
@@ -59,6 +62,9 @@ class InstancesResult(Result):
             fits = one.labels == first.labels and np.array_equal(one.rounds, first.rounds)
             if not fits or one.replicates != 1:
                 raise ValueError("its instances differ in their labels or their rounds")
+        for number, one in enumerate(instances):
+            for name in STREAM_NUMBERS:  # the pickles of earlier releases lack them
+                vars(one).setdefault(name, number)
         common = {name: getattr(first, name) for name in ("seed", "horizon", "version", "rounds")}
         vars(self).update(common, instances=tuple(instances), replicates=len(instances))
 
@@ -126,6 +132,17 @@ class InstancesResult(Result):
         errors: Array = np.mean([one.common_errors(kind) for one in self.instances], axis=0)
         return errors
 
+    def redraw_with(self, draw: Callable[[int], Any]) -> None:
+        """`draw(r)` gives instance r's scenario, for a replay that lacks the user's code."""
+        vars(self)["_draw"] = draw
+
+    def _holding(self, replicate: int) -> tuple[Result, int]:
+        one = self.instances[replicate]
+        if self._draw and any(placeholders_in([one.env, one.policies, one.events])):
+            own = self._draw(replicate)
+            one = dataclasses.replace(one, env=own.env, policies=own.policies, events=own.events)
+        return one, 0
+
     def save(self, path: PathLike) -> None:
         writer = Writer()
         writer.write(path, to_document(self, Encoder(writer.keep)))
@@ -147,8 +164,12 @@ def to_document(result: Result, encode: Encoder) -> dict[str, Any]:
 def from_document(document: dict[str, Any], read: Decoder) -> Result:
     if "instances" not in document:
         return read_result(document["run"], document["results"], read)
-    each = document["instances"]
-    return InstancesResult([read_result(one["run"], one["results"], read) for one in each])
+    return InstancesResult(
+        [
+            read_result(dict.fromkeys(STREAM_NUMBERS, number) | one["run"], one["results"], read)
+            for number, one in enumerate(document["instances"])
+        ]
+    )
 
 
 def without_code(result: Result) -> Result:

@@ -67,6 +67,7 @@ def plot(
     log: bool,
     band: str | None,
     detections: bool,
+    replicate: int | None,
 ) -> Axes:
     if not result.t:
         raise ValueError("there is nothing to draw before the first round: step the simulation")
@@ -92,6 +93,11 @@ def plot(
             raise ValueError("log is for curves against the round: leave it out for the plane")
         if band in ("se", "2se"):
             raise ValueError("band is for curves against the round: leave it out for the plane")
+        if replicate is not None:
+            raise ValueError(
+                "replicate is for curves against the round: pick one of coordinates=, or draw "
+                f"the plane of result.replay({replicate})"
+            )
         ax, stops = canvas.framed(ax), _stops(instances[0])
         plane.draw_estimates(
             ax, result.rounds, series, styles, stops=stops, truth=truth, coordinates=picked
@@ -122,6 +128,7 @@ def plot(
                 if band and len(values) > 1
             },
             detections=found,
+            replicate=replicate,
         )
     if save is not None:
         canvas.save_figure(ax, save)

@@ -9,7 +9,7 @@ from banditlab.envs.delays import checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import in_order
 from banditlab.policies.policy import Policy
-from banditlab.results.files import HISTORY, Decoder, migrate
+from banditlab.results.files import HISTORY, STREAM_NUMBERS, Decoder, migrate
 from banditlab.results.kinds import CURVES
 from banditlab.results.missing import UnknownCurves
 from banditlab.results.result import ByLabel, Result, pulls_by_label
@@ -67,6 +67,7 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
         seed=checks.seed_number("seed", run["seed"]),
         horizon=None if run["horizon"] is None else checks.count("horizon", run["horizon"]),
         delay=checked_delay("delay", decode(run.get("delay", 0))),
+        **{name: checks.natural(name, run.get(name, 0)) for name in STREAM_NUMBERS},
         version=str(table["version"]),
         rounds=rounds,
         theta=array(table["theta"], len(rounds), *np.shape(env.theta)),

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from banditlab.results.animation import Player
+    from banditlab.simulation.simulation import Simulation
 
 T = TypeVar("T")
 Band = Literal["quantiles", "se", "2se", None]
@@ -105,6 +106,9 @@ class Result:
     horizon: int | None
     version: str = __version__  # of the library that computed it
     delay: Any = 0  # of the feedback: a number of rounds, or one of bl.delays
+    first_replicate: int = 0  # replicate k met the random numbers of this number plus k
+    instance: int = 0  # its number, if it is one of a family's random instances
+    played_with: Any = None  # the run's settings, with its code as it was; no file holds them
     rounds: Integers
     theta: Array
     variation: Array
@@ -183,6 +187,28 @@ class Result:
         last: Array = (curves(slice(-1, None)) if callable(curves) else curves)[:, -1]
         return last
 
+    def worst(self, label: str, kind: RegretKind = "regret") -> int:
+        """The replicate in which this policy's final regret of this `kind` is the largest."""
+        return int(np.argmax(self.final(label, kind)))
+
+    def replay(self, replicate: int, **options: Any) -> "Simulation":
+        """That replicate alone, at round 0, with its own instance, events and random numbers.
+
+        Stepped, it repeats the replicate bit for bit, or else warns. `record=`, `traces=` and
+        `history=` change what it keeps. A result from a file needs your own code again:
+        `policies=`, `env=`, `attackers=` and `functions=` are as for `bl.load`.
+        """
+        from banditlab.simulation.replay import replay
+
+        return replay(*self._holding(self._checked_replicate(replicate)), options)
+
+    def _checked_replicate(self, replicate: object) -> int:
+        return int(Range(0, self.replicates - 1, integer=True)("replicate", replicate))
+
+    def _holding(self, replicate: int) -> tuple["Result", int]:
+        """The result of one environment that has this replicate, and its place there."""
+        return self, replicate
+
     def common_error(self, kind: RegretKind) -> float:
         """The standard error of what all replicates share in their final regret of this `kind`.
 
@@ -240,6 +266,7 @@ class Result:
         policies: str | Sequence[str] | None = None,
         log: bool = False,
         band: Band = "quantiles",
+        replicate: int | None = None,
         detections: bool = True,
         coordinates: int | Sequence[int] | None = None,
         save: str | os.PathLike[str] | None = None,
@@ -247,17 +274,17 @@ class Result:
         """Draw "regret", "hindsight_regret", "corruption" or a trace, with matplotlib.
 
         Curves show the mean over replicates. `band` is their 5–95% "quantiles", the mean's
-        standard error ("se" or "2se", on each side), or None. Regret curves mark a policy's
-        `detections` of change. "theta" is drawn in the plane of two `coordinates`, or against the
-        round if given one. `save` names a .pdf, .svg or .png.
+        standard error ("se" or "2se", on each side), or None. One `replicate` can be drawn over
+        it. Regret curves mark a policy's `detections` of change. "theta" is drawn in the plane of
+        two `coordinates`, or against the round if given one. `save` names a .pdf, .svg or .png.
         """
         from banditlab.results.plotting import plot
 
         choice("band", band, get_args(Band))
         marks = flag("detections", detections)
-        return plot(
-            self, what, ax, policies, coordinates, save, log=log, band=band, detections=marks
-        )
+        one = None if replicate is None else self._checked_replicate(replicate)
+        drawn = self, what, ax, policies, coordinates, save
+        return plot(*drawn, log=log, band=band, detections=marks, replicate=one)
 
     def animate(
         self,
@@ -306,7 +333,7 @@ class Result:
         for traces in self._traces.values():
             for name in traces:
                 _computed(traces, name)
-        return dict(vars(self))
+        return vars(self) | {"played_with": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -1,6 +1,5 @@
 """Opening a saved result, simulation or agent."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -10,7 +9,6 @@ from banditlab.base.atomic_write import PathLike
 from banditlab.engine.pipeline import records_pulls
 from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
-from banditlab.results.files import migrate
 from banditlab.results.instances import InstancesResult, from_document
 from banditlab.results.result import Result
 from banditlab.simulation import snapshot, supplied_code
@@ -35,6 +33,7 @@ def _options(reader: Reader, result: Result) -> tuple[dict[str, Any], tuple[Even
     saved = {k: decode(v, reader.fetch) for k, v in reader.document["simulation"].items()}
     options = {name: saved[name] for name in ("record", "traces", "history")}
     options |= {name: getattr(result, name) for name in ("replicates", "seed", "horizon", "delay")}
+    options |= {"first_replicate": result.first_replicate, "instance": result.instance}
     settings = checked_settings(result.env, result.policies, threads=None, **options)
     if result.has("pulls") and not records_pulls(settings):  # earlier releases had no budget
         recorded = {name: None for label in result.labels for name in result.traces(label)}
@@ -114,18 +113,14 @@ def load(
             resume = resume and "simulation" in document
             options, first_events = _options(reader, result) if resume else ({}, ())
 
+        code = {"env": env, "policies": policies, "attackers": attackers, "functions": functions}
         if isinstance(result, InstancesResult):
-            if any(code is not None for code in (policies, functions, attackers, env)):
-                raise ValueError("a result on random instances opens without your code: pass none")
-            return result
-        env = supplied_code.with_environment(result.env, env)
-        policies = supplied_code.with_policies(result.policies, policies)
-        timed = supplied_code.with_attackers([result.events, first_events], attackers)
-        parts = env, policies, timed
-        env, policies, (events, first_events) = supplied_code.with_functions(parts, functions)
-        result = dataclasses.replace(result, env=env, policies=policies, events=events)
-        migrate(result)  # in the user's own code too
-        policies = result.policies
+            if all(part is None for part in code.values()):
+                return result
+            each = [supplied_code.with_code(one, **code)[0] for one in result.instances]
+            return InstancesResult(each)
+        result, first_events = supplied_code.with_code(result, first_events, **code)
+        env, policies, events = result.env, result.policies, result.events
         if not resume:
             return result
         if (rounds := total_rounds(result)) > max_rounds:

@@ -25,6 +25,8 @@ def run(
     record: Any = None,
     traces: Iterable[str] | None = None,
     history: bool = False,
+    first_replicate: int = 0,
+    instance: int = 0,
     progress: bool = True,
 ) -> Result:
     """Play `horizon` rounds, with a progress bar if that takes long. Options are `Simulation`'s."""
@@ -42,6 +44,8 @@ def run(
         record=record,
         traces=traces,
         history=history,
+        first_replicate=first_replicate,
+        instance=instance,
     )
     sim.timeline.keeps_checkpoints = False
     with keeping(sim.result, after_error=lambda result: result.t), bar:

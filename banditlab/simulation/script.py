@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from banditlab._version import __version__
 from banditlab.engine.settings import Settings
 from banditlab.envs.events import Event
+from banditlab.problem.description import holds_users_code
 from banditlab.results.kinds import RegretKind
 from banditlab.storage.codec import DTYPES, built_in_name, identity, own_arguments, own_name
 from banditlab.storage.placeholders import Placeholder
@@ -183,6 +184,8 @@ def script(
         "horizon": settings.horizon,
         "replicates": settings.replicates,
         "seed": settings.seed,
+        "first_replicate": settings.first_replicate or None,
+        "instance": settings.instance if settings.instance and holds_users_code(events) else None,
         "delay": settings.delay or None,
         "record": settings.record,
         "traces": None if settings.traces is None else list(settings.traces),

@@ -51,6 +51,8 @@ class Simulation:
     `traces` the published quantities; `history=True` keeps every round's arm and feedback.
     With `delay=D` round t's feedback arrives after round t + D; `bl.delays` has other laws.
     Results depend on neither `threads` nor how the run is stepped. `seed=None` draws a seed.
+    Scripts of `Result.replay` pass `first_replicate`, the number whose random streams replicate 0
+    takes, and `instance`, that of a random instance, which seeds followed functions.
     """
 
     def __init__(
@@ -67,6 +69,8 @@ class Simulation:
         record: Any = None,
         traces: Iterable[str] | None = None,
         history: bool = False,
+        first_replicate: int = 0,
+        instance: int = 0,
     ) -> None:
         settings = checked_settings(
             env,
@@ -79,11 +83,21 @@ class Simulation:
             record=record,
             traces=traces,
             history=history,
+            first_replicate=first_replicate,
+            instance=instance,
         )
         self.first_events = tuple(map(keeping_sequence, in_order(events)))  # for `reset`
         self._adopt(RunTimeline(settings, self.first_events), set())
         self._review(self._timeline.schedule.visited())
         warn_of_unreached(self.first_events, settings.horizon)
+
+    @staticmethod
+    def of(settings: Settings, events: tuple[Event, ...]) -> "Simulation":
+        """At round 0 of a run that was made before, and so has given its warnings."""
+        sim, timeline = Simulation.__new__(Simulation), RunTimeline(settings, events)
+        sim.first_events = events
+        Simulation._adopt(sim, timeline, set(settings.caveats(timeline.schedule.visited())))
+        return sim
 
     def _adopt(self, timeline: RunTimeline, told: set[str]) -> None:
         self._timeline, self._told = timeline, told
@@ -354,6 +368,6 @@ class Simulation:
     def __repr__(self) -> str:
         return (
             f"<Simulation of {', '.join(self.policies)} on {type(self.env).__name__}: "
-            f"round {self.t:,}, {checks.counted(self.replicates, 'replicate')}, "
+            f"round {self.t:,}, {self.settings.replicates_text}, "
             f"{checks.counted(len(self.events), 'event')}>"
         )

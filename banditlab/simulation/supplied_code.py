@@ -1,5 +1,6 @@
 """Putting the code that a user passes to `load` in the places that a file left for it."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +8,12 @@ from banditlab.base.checks import shown
 from banditlab.engine.settings import environment, labelled
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.environment import Environment
+from banditlab.envs.events import Event
 from banditlab.policies.policy import Policy
 from banditlab.policies.unset import FollowsProblem
 from banditlab.problem.description import Description
+from banditlab.results.files import migrate
+from banditlab.results.result import Result
 from banditlab.storage.codec import encode, own_arguments, own_name
 from banditlab.storage.placeholders import AttackerPlaceholder, Placeholder, filled, placeholders_in
 
@@ -101,6 +105,24 @@ def _with_named(
         if part.given is not None:  # a description serves wherever an equal one stood
             supplied |= dict.fromkeys(fitting, one)
     return filled(saved, supplied)
+
+
+def with_code(
+    result: Result,
+    first_events: tuple[Event, ...] = (),
+    *,
+    env: Any = None,
+    policies: Any = None,
+    attackers: Any = None,
+    functions: Any = None,
+) -> tuple[Result, tuple[Event, ...]]:
+    """A result of one environment, and a simulation's first events, with the code that is given."""
+    env, policies = with_environment(result.env, env), with_policies(result.policies, policies)
+    timed = with_attackers([result.events, first_events], attackers)
+    env, policies, (events, first_events) = with_functions((env, policies, timed), functions)
+    result = dataclasses.replace(result, env=env, policies=policies, events=events)
+    migrate(result)  # in the user's own code too
+    return result, first_events
 
 
 def what_to_pass(env: Environment, policies: dict[str, Policy], events: Any) -> str:
