@@ -7,7 +7,9 @@ from typing import Any
 import ipywidgets as ipw
 import traitlets
 
+from banditlab.base.checks import Range
 from banditlab.experiments.scenario import Scenario
+from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.controls import TABS
 from banditlab.widgets.controls.control import Control
@@ -21,21 +23,32 @@ from banditlab.widgets.lab_widget import LabWidget
 from banditlab.widgets.panel_row import PanelRow
 from banditlab.widgets.panels import choose_panels
 from banditlab.widgets.panels.panel import Panel
-from banditlab.widgets.playback import Speed
-from banditlab.widgets.runner import COMPILING
+from banditlab.widgets.playback import Speed, scenario_speed
+from banditlab.widgets.runner import COMPILING, SCENARIO_REPLICATES
 from banditlab.widgets.still_picture import with_still_picture
 
 # While playing, the controls are refreshed no faster than their numbers can be read.
 _CONTROLS_SECONDS = 0.3
 
 
+def _replayed(result: Result, replicate: int | None) -> Simulation:
+    if replicate is None and result.replicates > 1:
+        raise TypeError(
+            "a lab opens one replicate of a result: choose it, as in "
+            f"bl.Lab(result, replicate=result.worst({result.labels[0]!r}))."
+        )
+    # With the default rounds, since the result's may be too few to draw.
+    return result.replay(0 if replicate is None else replicate, record=None)
+
+
 class Lab(LabWidget):
     """Play, pause, step and perturb a simulation, and watch the policies respond.
 
-    `sim` is a `Simulation`, or a `Scenario`, which opens with 20 replicates. `panels` lists the
-    panels to display, by name or as `Panel` classes; those with nothing to show are left out.
+    `sim` is a `Simulation`, or a `Scenario`, which opens with 20 replicates, and `replicate`
+    is the one that the panels show first. Of a `Result`, that replicate alone is played again.
+    `panels` lists panels by name or as `Panel` classes; those with nothing to show are left out.
     `speed` is in rounds per frame, and `math.inf` is as fast as the engine goes. Unless it is
-    given, it is 10, but a scenario plays fast enough to reach its horizon in ten seconds or so.
+    given, it is 10, but a scenario or a result reaches its horizon in ten seconds or so.
 
     `playing`, `speed`, `round` and `panels` are traits, which can be set, observed and linked.
     The lab also redraws when other code steps or perturbs `lab.sim`.
@@ -48,15 +61,24 @@ class Lab(LabWidget):
 
     def __init__(
         self,
-        sim: Simulation | Scenario,
+        sim: Simulation | Scenario | Result,
         *,
+        replicate: int | None = None,
         panels: Sequence[str | type[Panel]] | None = None,
         speed: float | None = None,
     ) -> None:
         self._first_panels = choose_panels(panels)
         if speed is not None:
             Speed().validate(self, speed)
+        if isinstance(sim, Result):
+            speed = speed or scenario_speed(sim.horizon or sim.t)
+            sim, replicate = _replayed(sim, replicate), None
+        if replicate is not None:
+            count = sim.replicates if isinstance(sim, Simulation) else SCENARIO_REPLICATES
+            replicate = Range(0, count - 1, integer=True)("replicate", replicate)
         super().__init__(sim)
+        if replicate is not None:
+            self.session.choose_replicate(replicate)
         if speed is not None:
             self.session.playback.speed = speed
         traitlets.link((self.session.playback, "playing"), (self, "playing"))

@@ -162,8 +162,8 @@ def _simulation(source: Simulation | Scenario) -> Simulation:
         return source.simulation(replicates=SCENARIO_REPLICATES)
     if isinstance(source, RandomScenario):
         raise TypeError(
-            "a lab shows one instance of a RandomScenario: choose it, "
-            "as in bl.Lab(family.instance(0, seed=0))."
+            "a lab shows one replicate of a RandomScenario: run it, and choose one, "
+            "as in bl.Lab(family.run(replicates=20), replicate=7)."
         )
     raise TypeError(
         f"sim must be a Simulation or a Scenario, not {type(source).__name__}: "

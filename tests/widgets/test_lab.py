@@ -72,7 +72,7 @@ def test_a_scenario_is_turned_into_a_simulation():
     ("arguments", "message"),
     [
         ({"sim": "sim"}, "sim must be a Simulation"),
-        ({"sim": bl.RandomScenario(lambda rng: None)}, r"bl.Lab\(family.instance\(0"),
+        ({"sim": bl.RandomScenario(lambda rng: None)}, r"bl.Lab\(family.run\("),
         ({"panels": ["regrets"]}, "no panel 'regrets'; list some of 'regret'"),
         ({"panels": "regret"}, "panels must be a list"),
         ({"panels": [3]}, "neither a name nor a class"),

@@ -4,7 +4,6 @@ import math
 
 import ipywidgets as ipw
 
-from banditlab.base.checks import counted
 from banditlab.widgets.controls.control import Control
 from banditlab.widgets.elements import (
     SingleClickButton,
@@ -64,7 +63,7 @@ class Transport(Control):
         self._play.disabled = self._step.disabled = sim.finished
         self._undo.disabled, self._redo.disabled = not history.earlier, not history.later
         facts = [f"round {sim.t:,}" + (f" of {sim.horizon:,}" if sim.horizon else "")]
-        facts.append("finished" if sim.finished else counted(sim.replicates, "replicate"))
+        facts.append("finished" if sim.finished else sim.settings.replicates_text)
         if sim.env.has_parameter:
             facts.append(f"Bₜ {number(frame.result.variation[-1] if sim.t else 0)}")
         if sim.delay:
