@@ -32,6 +32,7 @@ from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.pairing import check_pairing
 from banditlab.policies.published import publications
+from banditlab.policies.starting import check_actions_are_fixed
 from banditlab.problem.description import holds_users_code
 from banditlab.problem.turn import POLICY_STREAM, SCENE_STREAM
 
@@ -60,6 +61,7 @@ class CompiledRun:
             _check_delay(settings)
         if settings.variety.missing_arms:
             check_takes_missing_arms(settings.policies)
+        check_actions_are_fixed(settings.policies, env.kind, env.n_scenes)
         features = env.dim if env.kind == "actions" else 1
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}

@@ -11,7 +11,7 @@ from banditlab.envs.events import in_order
 from banditlab.envs.ruler import Ruler
 from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.missing_arms import check_takes_missing_arms
-from banditlab.policies.starting import seen_by
+from banditlab.policies.starting import check_actions_are_fixed, seen_by
 from banditlab.policies.unset import as_first_played, filled
 from banditlab.problem.description import Description, parameter
 from banditlab.results.result import Result
@@ -38,6 +38,7 @@ class Scenario(Description):
         self._set("events", in_order(self.events))
         for policy in self.policies.values():
             seen_by(policy, problem)
+        check_actions_are_fixed(self.policies, problem.kind, self.env.n_scenes)
         if self.delay:
             check_takes_late_feedback(self.policies)
         if self.env.offer_chances is not None:

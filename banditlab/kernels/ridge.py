@@ -1,5 +1,6 @@
 """Online ridge regression that stays accurate when the design is ill-conditioned."""
 
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,6 +87,16 @@ class Ridge(NamedTuple):
     def norms(self, actions: Array, scale: float, out: Array) -> None:
         """out[k] = scale · ‖a_k‖ in V⁻¹."""
         across_wide(_norms, len(actions), (actions.T, self.L, self.D, scale, out))
+
+    def norm(self, a: Array) -> float:
+        """‖a‖ in V⁻¹."""
+        squared = 0.0
+        for i in range(len(a)):
+            row = a[i]
+            for j in range(i):
+                row += a[j] * self.L[i, j]
+            squared += row * row * self.D[i]
+        return sqrt(squared)
 
     def include(self, action: Array, weight: float) -> None:
         """V += w aaᵀ, leaving θ̂ alone."""

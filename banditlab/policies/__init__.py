@@ -9,12 +9,16 @@ from banditlab.policies.linear.cw_oful import CWOFUL
 from banditlab.policies.linear.d_linucb import DLinUCB
 from banditlab.policies.linear.d_linucb_authors_code import DLinUCBAuthorsCode
 from banditlab.policies.linear.dynamic_linucb import DynamicLinUCB
+from banditlab.policies.linear.hvt_ucb import HvtUCB
 from banditlab.policies.linear.lb_weight_ucb import LBWeightUCB
 from banditlab.policies.linear.lin_greedy import LinGreedy
 from banditlab.policies.linear.lin_ts import LinTS
+from banditlab.policies.linear.lin_tsallis_inf import LinTsallisINF
 from banditlab.policies.linear.linucb import LinUCB
 from banditlab.policies.linear.logistic_ucb import LogisticUCB
+from banditlab.policies.linear.oful_mlogb import OFULMLogB
 from banditlab.policies.linear.per_arm import PerArm
+from banditlab.policies.linear.phased_elimination import PhasedElimination
 from banditlab.policies.linear.square_cb import SquareCB
 from banditlab.policies.linear.sw_linucb import SWLinUCB
 from banditlab.policies.linear.weighted_linucb import WeightedLinUCB
@@ -35,6 +39,7 @@ from banditlab.policies.multi_armed.ucb import UCB
 from banditlab.policies.multi_armed.uniform import Uniform
 from banditlab.policies.wrappers.bandit_over_bandit import BanditOverBandit
 from banditlab.policies.wrappers.best_of_both_worlds import BestOfBothWorlds
+from banditlab.policies.wrappers.detect_and_restart import DetectAndRestart
 from banditlab.policies.wrappers.oracle_restart import OracleRestart
 from banditlab.policies.wrappers.restart import Restart
 
@@ -54,18 +59,23 @@ __all__ = [
     "ContextualTsallisINF",
     "DLinUCB",
     "DLinUCBAuthorsCode",
+    "DetectAndRestart",
     "DiscountedUCB",
     "DynamicLinUCB",
     "EpsilonGreedy",
     "ExploreThenCommit",
     "Greedy",
+    "HvtUCB",
     "LBWeightUCB",
     "LinGreedy",
     "LinTS",
+    "LinTsallisINF",
     "LinUCB",
     "LogisticUCB",
+    "OFULMLogB",
     "OracleRestart",
     "PerArm",
+    "PhasedElimination",
     "RealLinEXP3",
     "Restart",
     "RobustLinEXP3",

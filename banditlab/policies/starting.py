@@ -1,6 +1,7 @@
 """Starting a policy on a problem."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from banditlab.policies.protocol import HOOKS, SIGNATURES, PolicyDescription
 from banditlab.policies.python_policy import python_policy_state
 from banditlab.problem.contexts import Finite
 from banditlab.problem.description import holds_users_code
-from banditlab.problem.problem import MOST_BASIS_ARMS, Problem
+from banditlab.problem.problem import MOST_BASIS_ARMS, Kind, Problem
 
 _CALLED = f"a run calls only {', '.join(SIGNATURES)} and score"
 
@@ -41,6 +42,18 @@ def seen_by(policy: PolicyDescription, problem: Problem) -> Problem:
     }[problem.kind]
     needs = "action vectors" if sees == "actions" else "a context"
     raise ValueError(f"{policy.name} needs {needs}, but this environment {remedy}")
+
+
+def check_actions_are_fixed(
+    policies: Mapping[str, PolicyDescription], kind: Kind, n_scenes: int | None
+) -> None:
+    """Refuse the policies that need fixed actions, on an environment whose actions change."""
+    needing = [label for label, one in policies.items() if one.needs_fixed_actions]
+    if needing and kind == "actions" and n_scenes != 1:
+        raise ValueError(
+            f"{', '.join(needing)} must have the same actions in every round: give Linear an array "
+            "as actions=, or your own environment n_scenes = 1; or use a policy such as LinUCB"
+        )
 
 
 def begin(policy: PolicyDescription, problem: Problem) -> Any:

@@ -49,6 +49,9 @@ class Traits(Description):
     takes_missing_arms = Trait(True, all)
     """Whether it can play where some arms are not on offer, as `turn.available` tells."""
 
+    needs_fixed_actions = Trait(False, any)
+    """Whether it is refused where the action vectors change from round to round."""
+
     # A wrapper's own code can make these two untrue, and the numbers would then be wrong. One that
     # doesn't may inherit them, as in `takes_late_feedback = Trait(False, all)`.
 

@@ -111,6 +111,8 @@ GREEDY = {"Greedy", "LinGreedy"}
 
 def rivals(env):
     def fitted(policy):
+        if policy.needs_fixed_actions and env.n_scenes != 1:
+            return None
         if env.kind == "contexts" and policy.sees == "actions":
             return None if isinstance(policy, P.BanditOverBandit) else P.PerArm(policy)
         return None if env.kind == "actions" and policy.sees == "contexts" else policy
@@ -158,7 +160,9 @@ def test_the_scenarios_play_the_usual_values(name):
 def test_harmless_values_stay(env):
     policies = rivals(env)
     if not isinstance(env, Arms) and getattr(env, "link", "") != "logistic":
-        del policies["LogisticUCB"]  # whose range is [0, 1]
+        del policies["LogisticUCB"], policies["OFULMLogB"]  # whose range is [0, 1]
+    if isinstance(env, Waves):
+        del policies["HvtUCB"]  # whose usual ball would miss this θ
     usual = as_first_played(policies, env.problem(1000))
     assert {label: played(policy, env) for label, policy in policies.items()} == usual
 

@@ -47,7 +47,7 @@ def with_what_was_heard(policy, delay):
 def test_the_policies_without_a_meaning_for_it_are_refused_by_name():
     refused = {name for name, policy in EVERY_POLICY.items() if not policy.takes_late_feedback}
     contextual = {"FTRLLC", "RealLinEXP3", "RobustLinEXP3", "ContextualTsallisINF", "MWULC"}
-    assert refused == contextual | {"BanditOverBandit", "BestOfBothWorlds"}
+    assert refused == contextual | {"BanditOverBandit", "BestOfBothWorlds", "LinTsallisINF"}
     reduced = P.TsallisINF(reduced_variance=True, bounds=BOUNDS)
     for policy in (reduced, P.Restart(reduced), P.OracleRestart(reduced)):
         with pytest.raises(ValueError, match="TsallisINF"):

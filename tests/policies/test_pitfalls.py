@@ -13,7 +13,7 @@ from banditlab.compiler.methods import has_method
 from banditlab.engine import timeline
 from banditlab.policies.starting import begin
 from tests.policies.catalogue import EVERY_POLICY, seeing
-from tests.support import assert_same
+from tests.support import assert_same, directions
 
 # Tests of every policy share a worker, so that no policy is compiled twice at once.
 pytestmark = [
@@ -27,6 +27,11 @@ HOME = {
     "actions": bl.envs.Linear([0.5, -0.3], n_arms=5, noise=bl.noise.Uniform(0.3)),
     "contexts": bl.envs.Contextual([[0.3, 0.2], [0.6, -0.2], [0.7, 0.1]], noise=COIN),
 }
+FIXED = HOME["actions"].replace(actions=directions(0, 40, 130, 200, 290))
+
+
+def home(policy):
+    return FIXED if policy.needs_fixed_actions else HOME[policy.sees]
 
 
 def each(policies):
@@ -46,7 +51,7 @@ def assert_finite(result):
 
 @each(EVERY_POLICY)
 def test_the_contract_holds(policy):
-    assert bl.check_policy(policy, env=HOME[policy.sees], rounds=300).passed
+    assert bl.check_policy(policy, env=home(policy), rounds=300).passed
 
 
 @each(EVERY_POLICY)
@@ -60,7 +65,7 @@ def test_identical_arms_are_played_equally_often(policy):
 @each(EVERY_POLICY)
 def test_seeds_and_replicates_differ_and_threads_and_copies_do_not(policy, monkeypatch):
     monkeypatch.setattr(timeline, "_THREADED_SECONDS", 0.0)
-    env = HOME[policy.sees]
+    env = home(policy)
 
     def start(**options):
         sim = bl.Simulation(env, {"it": policy}, replicates=3, horizon=200, history=True, **options)
@@ -98,15 +103,20 @@ def test_collinear_actions_leave_the_state_finite_and_the_best_arm_found(policy)
     assert np.abs(result.trace("it", "theta")[..., 2]).max() == 0
 
 
-@each(seeing("actions"))
+@each({name: one for name, one in seeing("actions").items() if not one.needs_fixed_actions})
 def test_an_agent_takes_any_number_of_actions_and_refuses_what_would_ruin_it(policy):
     agent, random = policy.agent(dim=2, horizon=400, seed=0), np.random.default_rng(0)
     for t in range(400):
         if t == 10:
             before = agent.published()
-            with pytest.raises(ValueError, match="rescale the features"):
-                agent.select([[1e10, 1e10]])
+            agent.select([[1e10, 1e10]])
+            if policy.name == "HvtUCB":  # its weights bound what any one action can do
                 agent.update(1.0)
+                before = agent.published()
+                agent.select([[0.5, 0.5]])
+            else:
+                with pytest.raises(ValueError, match="rescale the features"):
+                    agent.update(1.0)
             with pytest.raises(ValueError, match="not nan"):
                 agent.update(np.nan)
             np.testing.assert_array_equal(agent.published()["theta"], before["theta"])
@@ -122,7 +132,7 @@ def test_the_state_does_not_grow_with_the_horizon(policy):
         policy = policy.replace(block=100)
 
     def size(horizon):
-        sim = bl.Simulation(HOME[policy.sees], policy, horizon=horizon)
+        sim = bl.Simulation(home(policy), policy, horizon=horizon)
         return sim._timeline.compiled_run.arena.memory.nbytes
 
     assert size(10**9) == size(10**5)

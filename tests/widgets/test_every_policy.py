@@ -6,6 +6,7 @@ import pytest
 import banditlab as bl
 from banditlab.figures.palette import color
 from banditlab.widgets.panels import PANELS
+from tests.support import directions
 from tests.widgets.driver import displayed, strokes
 
 BERNOULLI = bl.noise.Bernoulli()
@@ -14,7 +15,7 @@ ENVS = {
     "actions": bl.envs.Linear([0.6, 0.3], n_arms=4, link="logistic"),
     "contexts": bl.envs.Contextual([[0.5, 0.2], [0.4, -0.2]], noise=BERNOULLI),
 }
-WRAPPERS = {"PerArm", "OracleRestart", "Restart"}
+WRAPPERS = {"PerArm", "OracleRestart", "Restart", "DetectAndRestart"}
 
 
 @pytest.mark.filterwarnings("ignore::banditlab.AssumptionWarning")
@@ -22,6 +23,8 @@ WRAPPERS = {"PerArm", "OracleRestart", "Restart"}
 def test_a_policy_plays_in_the_lab_and_is_drawn_in_every_panel(name):
     policy = getattr(bl.policies, name)(*[bl.policies.LinUCB()] * (name in WRAPPERS))
     env = ENVS[policy.sees]
+    if policy.needs_fixed_actions:
+        env = env.replace(actions=directions(0, 50, 120, 250))
     shift = bl.Shift(at=40, theta=env.flipped(env.theta))
     sim = bl.Simulation(env, {"it": policy}, replicates=2, horizon=80, events=[shift])
     lab = bl.Lab(sim, panels=PANELS)

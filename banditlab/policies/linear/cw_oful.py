@@ -86,18 +86,9 @@ class CWOFULState(NamedTuple):
         learn_in_order(self, turn, NO_FEEDBACK, 0.0)
 
     def learn(self, a: Array, reward: float) -> None:
-        self.V.learn(a, reward, min(1.0, self.alpha / self.norm(a)))
+        # Under a delay V is no longer as `score` found it.
+        self.V.learn(a, reward, min(1.0, self.alpha / self.V.norm(a)))
         self.n.value += 1
-
-    def norm(self, a: Array) -> float:
-        """‖a‖ in V⁻¹ = LᵀDL as it is now, which under a delay is not as `score` found it."""
-        squared = 0.0
-        for i in range(len(a)):
-            row = a[i]
-            for j in range(i):
-                row += a[j] * self.V.L[i, j]
-            squared += row * row * self.V.D[i]
-        return sqrt(squared)
 
     def report(self, turn: Turn) -> None:
         self.V.inverse(self.beta.at(self.n.value) ** 2, self.ellipsoid)

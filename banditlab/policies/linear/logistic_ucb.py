@@ -30,6 +30,36 @@ from banditlab.problem.scale import Scale, coarse
 from banditlab.problem.turn import Turn
 
 
+def wider_range(bounds: Bounds, scale: Scale) -> Iterator[Options]:
+    """The remedy for a range that a logistic model can't map onto [0, 1]."""
+    low, high = bounds
+    least, most = (-scale.mean if scale.signed else 0.0), scale.mean
+    if scale.sampled:
+        least, most = scale.low, scale.high
+    if least < low or most > high or scale.noise > high - low:
+        reach = coarse(2 * max(scale.mean, scale.noise))  # so that the logits stay near 0
+        yield {"bounds": (-reach, reach)}
+
+
+def link_caveats(bounds: Bounds, extent: Extent, found: dict[str, str]) -> dict[str, str]:
+    """Those of `found` that hold for a logistic model of feedback in `bounds`, and its own."""
+    low, high = bounds
+    if (low, high) != (0, 1):  # only the features are still in the extent's units
+        found = {topic: text for topic, text in found.items() if topic == "action_bound"}
+    if extent.low < low or extent.high > high:
+        found["link"] = (
+            f'the logistic model needs feedback in [{low:g}, {high:g}]; use link="logistic" in '
+            "the environment, or LinUCB"
+        )
+    return found
+
+
+def as_means(low: float, span: float, estimate: Array, bonus: Array) -> tuple[Array, Array]:
+    """The two terms of an index as mean rewards, not logits."""
+    mean, upper = (1 + np.tanh((estimate + np.outer([0, 1], bonus)) / 2)) / 2
+    return low + span * mean, span * (upper - mean)
+
+
 class LogisticUCB(LinearPolicy):
     """LinUCB's index on the logit scale, for feedback in [0, 1]. Its other options are LinUCB's.
 
@@ -44,29 +74,14 @@ class LogisticUCB(LinearPolicy):
         return super().usual(problem) | {"bounds": (0.0, 1.0)}
 
     def remedies(self, scale: Scale) -> Iterator[Options]:
-        low, high = self.bounds
-        least, most = (-scale.mean if scale.signed else 0.0), scale.mean
-        if scale.sampled:
-            least, most = scale.low, scale.high
-        if least < low or most > high or scale.noise > high - low:
-            reach = coarse(2 * max(scale.mean, scale.noise))  # so that the logits stay near 0
-            yield {"bounds": (-reach, reach)}
-        if (low, high) != (0, 1):  # the noise and θ were measured in other units
+        yield from wider_range(self.bounds, scale)
+        if self.bounds != (0, 1):  # the noise and θ were measured in other units
             slope = 1 / scale.features
             scale = scale._replace(noise=0.5, theta=slope, slope=slope)
         yield from super().remedies(scale)
 
     def caveats(self, problem: Problem, extent: Extent) -> dict[str, str]:
-        found = super().caveats(problem, extent)
-        low, high = self.bounds
-        if (low, high) != (0, 1):  # only the features are still in the extent's units
-            found = {topic: text for topic, text in found.items() if topic == "action_bound"}
-        if extent.low < low or extent.high > high:
-            found["link"] = (
-                f'the logistic model needs feedback in [{low:g}, {high:g}]; use link="logistic" in '
-                "the environment, or LinUCB"
-            )
-        return found
+        return link_caveats(self.bounds, extent, super().caveats(problem, extent))
 
     def start(self, problem: Problem) -> "LogisticUCBState":
         d, (low, high) = problem.dim, problem.reward_bounds(self.bounds)
@@ -114,9 +129,7 @@ class LogisticUCBState(NamedTuple):
         self.n.value += 1
 
     def explain_index(self, estimate: Array, bonus: Array) -> tuple[Array, Array]:
-        """The two terms of the index as mean rewards, not logits."""
-        low, high = (1 + np.tanh((estimate + np.outer([0, 1], bonus)) / 2)) / 2
-        return self.low + self.span * low, self.span * (high - low)
+        return as_means(self.low, self.span, estimate, bonus)
 
     def report(self, turn: Turn) -> None:
         self.H.inverse(self.beta.at(self.n.value) ** 2, self.ellipsoid)
