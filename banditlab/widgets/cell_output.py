@@ -22,6 +22,10 @@ _WORDS = (
     "This lab is not live. To start it, run the cells above and then this one. If its kernel is "
     "still running, a new cell that holds only its name, such as lab, brings it back with its run."
 )
+CUT_OFF = (
+    "After a reload, the picture that this notebook saves is no longer renewed. To save a later "
+    "one, run a cell that holds only the lab's name."
+)
 _OUTPUT = ".jp-OutputArea-child"
 _LIVE, _NOTE = ":has(> * > .bl-root)", "> * > .bl-saved"
 _STYLE = f"""
@@ -46,6 +50,7 @@ class CellOutput:
         self._widget = widget
         self._picture: Any = None  # a `DisplayHandle`, once there is one
         self._sent = ""
+        self._views_due = 0
         self._outdated = False
         self._timer: asyncio.TimerHandle | None = None
 
@@ -63,6 +68,15 @@ class CellOutput:
         if picture:
             self._picture, self._sent = self._picture or DisplayHandle(), picture
             self._picture.display(_bundle(picture), raw=True)
+            self._views_due += 1
+
+    def is_cut_off(self) -> bool:
+        """Ask at each new view. One that no `display` made is on a page that has been reloaded.
+
+        Such a page no longer knows which output an update of the picture is for.
+        """
+        due, self._views_due = self._views_due, max(0, self._views_due - 1)
+        return self._picture is not None and not due
 
     def outdate(self, loop: asyncio.AbstractEventLoop | None, *, playing: bool) -> None:
         """Note that the screen has changed."""

@@ -8,7 +8,7 @@ import ipywidgets as ipw
 
 from banditlab.experiments.scenario import Scenario
 from banditlab.simulation.simulation import Simulation
-from banditlab.widgets.cell_output import CellOutput, is_served
+from banditlab.widgets.cell_output import CUT_OFF, CellOutput, is_served
 from banditlab.widgets.elements import close_tree
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.notices import explain
@@ -99,6 +99,8 @@ class LabWidget(ipw.VBox):  # type: ignore[misc]
 
     def _count_views(self, change: Any) -> None:
         self.on_display = change.new > 0
+        if change.new > change.old and self.cell_output.is_cut_off():
+            self.session.notices.add(CUT_OFF, "quiet")
         # Any loss of a view pauses: after a reload the count still includes those of the old page.
         if change.new < change.old:
             self.session.playback.pause()

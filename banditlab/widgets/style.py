@@ -33,12 +33,18 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 /* Text that changes while playing has a fixed size, so that it moves nothing. */
 .bl-part .bl-line { height: 19px; font-variant-numeric: tabular-nums; contain: strict; }
 .bl-line > .widget-html-content { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
-.bl-row > .bl-note { flex: 1 0 290px; text-align: right; }
+.bl-part .bl-row > .bl-note { flex: 1 1 auto; min-width: 170px; text-align: right; }
+.bl-part :is(.bl-note, .bl-status).bl-line { height: auto; contain: none; }
+/* A complaint takes no line of its own where most of it fits, so the buttons stay put. */
+:is(.bl-note, .bl-status:not(:has(.bl-error))) > .widget-html-content { white-space: normal; }
 .bl-part .bl-score { width: 112px; margin-block: 0; white-space: nowrap;
   font-variant-numeric: tabular-nums; }
 .bl-part .bl-score > .widget-html-content { line-height: 22px; }
-.bl-lab > .bl-notices:has(.bl-error) { position: absolute; top: 136px; left: 4%; width: 92%;
-  z-index: 2; background: var(--jp-layout-color1); box-shadow: var(--jp-elevation-z4); }
+/* An error floats over the top of the panels. */
+.bl-lab > :has(~ .bl-front) { order: -2; }
+.bl-lab > .bl-notices:has(.bl-error) { order: -1; height: 0; margin-block: 0; z-index: 2;
+  align-items: flex-start; align-content: flex-start; }
+.bl-lab > .bl-notices:has(.bl-error) :is(.bl-notice, button) { box-shadow: var(--jp-elevation-z4); }
 
 .bl-root { --bl-remedy: "To go on, run the cells above and then this one."; }
 .bl-root.bl-served { --bl-remedy: "Reload the page once the server is running."; }
@@ -66,6 +72,7 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 /* Panels that don't fit beside the first go under the tabs, which so stay on screen with Play. */
 .bl-lab { container: lab / inline-size; flex-flow: row wrap; align-content: flex-start;
   column-gap: 8px; position: relative; margin-inline: 0; }
+.bl-lab::before { order: -3; }
 .bl-lab > * { flex: 0 0 calc(100% - 4px); min-width: 0; }
 .bl-lab .bl-panels { display: contents; }
 .bl-lab .bl-panel { flex: 1 1 270px; min-width: 0; }
@@ -81,13 +88,9 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
   background: var(--jp-layout-color0); }
 .jp-OutputArea .jp-OutputArea-output:has(> .bl-lab), .jp-OutputArea-child:has(> * > .bl-lab),
 .jp-Cell:not(.jp-mod-outputsScrolled) .jp-OutputArea:has(> * > * > .bl-lab) { overflow: visible; }
-@container lab (width < 620px) {
-  .bl-part .bl-status { height: 38px; }
-  .bl-status.bl-line > .widget-html-content { white-space: normal; } }
-@container lab (width < 340px) {
-  .bl-part .bl-status { height: 57px; }
-  .bl-lab .bl-panel { min-width: 0; }
-  .bl-row > .bl-note { flex-basis: 100%; } }
+@container lab (width < 400px) {
+  .bl-part .bl-status.bl-line { min-height: 38px; }
+  .bl-part .bl-status.bl-line > .widget-html-content { white-space: normal; } }
 .bl-heading { padding-left: 4px; flex-wrap: nowrap; align-items: flex-end; height: 34px; }
 .bl-heading.bl-inline { height: auto; }
 .bl-heading:not(.bl-inline) .widget-dropdown { flex-direction: column; height: 34px; margin: 0;

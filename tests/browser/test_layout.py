@@ -54,3 +54,39 @@ def test_play_the_regret_and_the_perturbations_are_on_screen_and_stay_put(window
         window.wait_until(
             lambda a=plot, b=picture: a.bounding_box() == pytest.approx(b.bounding_box(), abs=1.5)
         )
+
+
+@pytest.mark.parametrize("file_browser", [False, True])
+def test_in_half_a_window_step_is_beside_each_panel_and_nothing_is_cut_off(notebook, file_browser):
+    notebook.page.set_viewport_size({"width": 683, "height": 768})
+    if not file_browser:
+        notebook.command("application:toggle-left-area")
+    try:
+        lab = notebook.lab("""
+            from tests.widgets.driver import contextual
+            sim = contextual(horizon=20_000, events=[bl.Corrupt(0, 1600)])
+            lab = bl.Lab(sim, panels=["regret", "parameters", "learning_rate", "decision"]); lab
+        """)
+        lab.type("round", "30")  # Enter alone plays
+        expect(lab.status).to_contain_text("round 30 ")
+        text = lab.status.locator(".widget-html-content")
+        assert text.evaluate("e => e.scrollWidth <= e.clientWidth")
+        reveal = "element => element.scrollIntoView({block: 'end'})"
+        for panel in lab.root.locator(".bl-panel").all():
+            panel.evaluate(reveal)
+            expect(panel).to_be_in_viewport(ratio=0.95)
+            expect(lab.button("Step")).to_be_in_viewport(ratio=0.95)
+            step = lab.status.bounding_box()
+            assert step["y"] + step["height"] <= panel.bounding_box()["y"]
+        lab.click("Decision")
+        expect(lab.root.locator(".bl-panel .bl-title").first).to_have_text("Decision")
+        whole = lab.root.locator(".bl-lab").bounding_box()
+        for tab in lab.root.get_by_role("tab").all():
+            box = tab.bounding_box()
+            assert box["x"] + box["width"] <= whole["x"] + whole["width"]
+            tab.click()
+            expect(tab).to_have_attribute("aria-selected", "true")
+    finally:
+        notebook.page.set_viewport_size({"width": 1366, "height": 768})
+        if not file_browser:
+            notebook.command("application:toggle-left-area")

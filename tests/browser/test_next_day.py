@@ -71,3 +71,6 @@ def test_a_saved_notebook_reopens_with_the_last_picture_and_what_to_do(own):
     lab = own.lab(LAB)
     expect(lab.button("Play")).to_be_visible()
     expect(picture).to_be_hidden()
+    expect(lab.notices).to_have_count(0)
+    own.reload()
+    expect(lab.notices).to_contain_text("no longer renewed")

@@ -46,6 +46,13 @@ def test_d_linucb_recovers_first_when_the_labels_shift_back(tutorial):
     assert rates["D-LinUCB"] < 0.2 < 0.7 < min(rates["LinUCB"], rates["FTRL-LC"])
 
 
+def test_the_corruption_costs_d_linucb_most_though_its_total_stays_lowest(tutorial):
+    (sim := tutorial["sim"].fork()).rewind(2500)
+    rates = error_rates(sim, 1000)
+    assert rates["D-LinUCB"] / rates["LinUCB"] == pytest.approx(5, abs=0.5)
+    assert sim.result().summary()["mean"].idxmin() == "D-LinUCB"
+
+
 def test_only_a_long_lie_fools_linucb_and_suppressing_hurts_less(tutorial):
     short, long = (under_attack(tutorial, budget, "flip") for budget in (50, 2000))
     assert short["LinUCB"] < 0.1 < 0.6 < long["LinUCB"]
@@ -53,7 +60,8 @@ def test_only_a_long_lie_fools_linucb_and_suppressing_hurts_less(tutorial):
 
 
 def test_more_dimensions_help_linucb_and_hinder_ftrl_lc(tutorial):
-    wider = run_cells("dim=4", "dim=8")
+    with pytest.warns(bl.AssumptionWarning, match="use fewer dimensions"):
+        wider = run_cells("dim=4", "dim=8")
     assert wider["wine"].min_eigenvalue < tutorial["wine"].min_eigenvalue
     change = wider["sim"].result().summary()["mean"] - tutorial["sim"].result().summary()["mean"]
     assert change["LinUCB"] < 0 < change["FTRL-LC"]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.widgets.driver import play_to
-from tests.widgets.tips.tutorial import Tutorial, flip, latest, regret, regret_until, tune
+from tests.widgets.driver import click, play_to
+from tests.widgets.tips.tutorial import Tutorial, drawn, flip, latest, regret, regret_until, tune
 
 TUTORIAL = Tutorial("08")
 POLICY = "class Forgetful("
@@ -45,8 +45,18 @@ def test_tip_2_a_high_rate_cannot_tell_the_arms_apart():
 
 
 def test_tip_3_fading_exploration_makes_a_late_flip_costly(monkeypatch):
-    steady = after_a_late_flip(TUTORIAL.open_lab())["forgets"]
-    monkeypatch.setattr(TUTORIAL, "variables", dict(TUTORIAL.variables))
+    monkeypatch.setattr(TUTORIAL, "variables", TUTORIAL.variables | {"__name__": "__main__"})
+    TUTORIAL.run(POLICY)
+    steady = after_a_late_flip(lab := TUTORIAL.open_lab())["forgets"]
+    before = regret(lab)["forgets"]
     fading = "self.epsilon * 100 / turn.t"
     TUTORIAL.run(POLICY, ("< self.epsilon", f"< {fading}"))
-    assert after_a_late_flip(TUTORIAL.open_lab())["forgets"] > 2 * steady
+    tune(lab, "forgets", "rate", "0.5")
+    tune(lab, "forgets", "rate", "0.05")
+    assert regret(lab)["forgets"] == before
+    click(lab, "Take edited code")
+    assert drawn(lab, lab.panel("regret").chart, "forgets", "dashed")[1][-1] == pytest.approx(
+        before
+    )
+    play_to(lab, 10_000)
+    assert regret_until(lab, 12_000)["forgets"] > 2 * steady
