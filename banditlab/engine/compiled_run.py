@@ -9,7 +9,7 @@ import numpy as np
 from banditlab.base.arrays import Array, Integers
 from banditlab.base.memory import require_memory
 from banditlab.base.warn import warn
-from banditlab.compiler.arena import Arena, Layout, replaced, shared
+from banditlab.compiler.arena import Arena, Layout, Snapshot, replaced, shared
 from banditlab.compiler.cells import Counter, Scalar, fresh_counters
 from banditlab.compiler.entry import Entry, entry
 from banditlab.compiler.errors import KernelError
@@ -17,6 +17,7 @@ from banditlab.compiler.plain_python import passed_through_users_code
 from banditlab.engine.attacks.attack import Attack, AttackSnapshot, attack_code
 from banditlab.engine.driver import Driver, in_threads
 from banditlab.engine.hindsight.best_map import Comparator, Visits
+from banditlab.engine.hindsight.ledger import Ledger
 from banditlab.engine.parameter_path import Segment
 from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
@@ -69,6 +70,9 @@ class CompiledRun:
         moving_rounds = int(np.clip(_MOVING_WORDS // np.size(env.theta), 1, 8192))
         self._thetas = np.zeros((2, moving_rounds, *np.shape(env.theta)))
         self.tape = settings.new_tape(self._thetas)
+        if any("loss_variance" in pipeline.traces for pipeline in self.pipelines.values()):
+            rows = np.zeros((len(self.tape.arms), np.size(env.theta)))
+            self.tape = self.tape._replace(reactive_thetas=rows)
         self._tables = EnvironmentTables(settings.env_state)
         self.comparator = Comparator(env, self._tables.state)
         gaps = self.comparator.gaps
@@ -94,6 +98,7 @@ class CompiledRun:
         self._prepare_threads(self.arena.memory.ctypes.data + 8 * positions)
         self._drive: Entry | None = None
         self.attack: Attack | None = None
+        self.ledger: Ledger | None = None
         self._nan_watch = NanWatch(
             self.arena, [pipeline.state for pipeline in self.pipelines.values()]
         )
@@ -112,12 +117,12 @@ class CompiledRun:
     def restart(self, settings: Settings) -> bool:
         """Go back to round 0 and serve these settings, unless they need other stages."""
         for pipeline in self.pipelines.values():
-            pipeline.attack_addresses[:] = 0
+            pipeline.attack_addresses[:] = pipeline.ledger_addresses[:] = 0
         if not starts_alike(self.settings, self.pipelines, settings) or self.arena.own_layouts:
             return False
         if any(len(settings.policy_states(label)) > 1 for label in _own_labels(settings)):
             return False
-        self.settings, self.attack = settings, None
+        self.settings, self.attack, self.ledger = settings, None, None
         self._tables.refill(settings.env_state)
         self.comparator.forget_scenes()
         self.arena.memory[:] = self.arena.layout.initial_row()
@@ -211,6 +216,16 @@ class CompiledRun:
             self.attack = self._new_attack(saved.event)
         self.attack.arena.restore(saved.copies)
 
+    def restore_ledger(self, saved: Snapshot | None) -> None:
+        if saved is None:
+            self.ledger = None
+        else:
+            self._ledger().arena.restore(saved)
+
+    def _ledger(self) -> Ledger:
+        self.ledger = self.ledger or Ledger(self.arena, len(self.pipelines), self._tape_type)
+        return self.ledger
+
     def longest_segment(self, moving: bool) -> int:
         longest = self._thetas.shape[1] if moving else 1 << 20
         return min(longest, HISTORY_SEGMENT) if self.settings.history else longest
@@ -229,6 +244,11 @@ class CompiledRun:
             link, view = pipeline.attack, self.arena.view
             view(link.spent_before)[:] += view(link.spent)
             view(link.spent)[:], view(link.active)[:] = 0, active
+        if self.attack and self.attack.is_reactive:
+            self._ledger()
+            self.arena.view(self.visits.changed)[:] = 1  # so that it keeps its gaps up to date
+            for pipeline in self.pipelines.values():
+                self.arena.view(pipeline.ledger.kept)[:] = bool(self.settings.env.n_scenes)
 
     def _new_attack(self, event: Corrupt) -> Attack:
         settings, starts = self.settings, self.settings.attack_layouts(event)
@@ -255,6 +275,9 @@ class CompiledRun:
             threads = 1 if self.attack.arena.layout.python_objects else threads
             for label, pipeline in self.pipelines.items():
                 pipeline.attack_addresses[:] = self.attack.where(label)
+        if self.ledger:
+            for k, pipeline in enumerate(self.pipelines.values()):
+                pipeline.ledger_addresses[:] = self.ledger.where(k)
         self._claimed[0] = 0
         failures: dict[int, tuple[Exception, int]] = {}
 

@@ -8,6 +8,7 @@ from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
 from banditlab.compiler.cells import Counter, Scalar
 from banditlab.engine.attacks.stages import AttackLink
+from banditlab.engine.hindsight.ledger import LEDGER_ADDRESSES, LedgerLink
 from banditlab.engine.observers import OBSERVERS
 from banditlab.engine.observers.losses import LOSS_TRACES
 from banditlab.engine.recorded_rounds import TYPICAL_ROUNDS
@@ -33,7 +34,10 @@ class PolicyPipeline:
         self.attack_addresses = np.zeros(3, np.int64)
         self.attack = AttackLink(shared(self.attack_addresses), Counter(), Scalar(), Scalar())
         pulls = np.zeros(env.n_arms if arms_last(env) else 0, np.int64)
-        regret_stage = RegretStage(self.attack, Scalar(), Scalar(), Scalar(), pulls)
+        self.ledger_addresses = np.zeros(LEDGER_ADDRESSES, np.int64)
+        self.ledger = LedgerLink(shared(self.ledger_addresses), Counter(), Scalar())
+        sums = Scalar(), Scalar(), Scalar(), Scalar()
+        regret_stage = RegretStage(self.attack, self.ledger, *sums, pulls)
         self.accounts = publications(regret_stage)
         self.recorded_accounts = {
             name: item

@@ -11,6 +11,7 @@ import numpy as np
 from banditlab.base.arrays import Array, Integers
 from banditlab.engine.hindsight.expected import ExpectedComparator, NotedParameter
 from banditlab.engine.hindsight.irregular import IrregularComparator, is_irregular
+from banditlab.engine.hindsight.reactive import has_own_best_map, has_reacted, refuse_hindsight
 from banditlab.engine.recorded_rounds import thinned
 from banditlab.engine.timeline import RecordedRound, RunTimeline
 from banditlab.results.result import ByLabel, Result, pulls_by_label
@@ -57,7 +58,12 @@ def _irregular(
     timeline: RunTimeline, rows: tuple[RecordedRound, ...], chosen: Integers, live: bool
 ) -> Callable[[slice], tuple[Array, Array]] | None:
     """In place of both other comparators: each replicate's best map's regret, and the error."""
-    if not rows or not is_irregular(timeline.settings, timeline.events, timeline.t):
+    settings, events, t = timeline.settings, timeline.events, timeline.t
+    if not has_own_best_map(settings.env, settings.variety, events, t) and has_reacted(
+        settings, events, t
+    ):
+        return refuse_hindsight
+    if not rows or not is_irregular(settings, events, t):
         return None
     rounds, played = np.array([row.t for row in rows], np.int64), _noted(timeline, rows)
     past = tuple(event for event in timeline.events if event.at < timeline.t)

@@ -185,7 +185,8 @@ class Settings:
         if (key := _attack_key(event)) not in self._attacks:
 
             def start(event: Corrupt) -> Starts:
-                return first_attack_layouts(event, self.env, self.horizon, *self._streams)
+                world = self.env, self.env_state, self.horizon
+                return first_attack_layouts(event, *world, *self._streams)
 
             earlier = self._earlier.get(id(event.attacker))
             self._attacks[key] = event, keeping_code(event, start, earlier)

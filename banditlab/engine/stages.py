@@ -9,7 +9,8 @@ from banditlab.compiler.calls import usually
 from banditlab.compiler.cells import Scalar
 from banditlab.compiler.decorators import state
 from banditlab.engine.attacks.stages import AttackLink
-from banditlab.engine.tape import TRUE, Tape
+from banditlab.engine.hindsight.ledger import LedgerLink
+from banditlab.engine.tape import REACTIVE, TRUE, Tape
 from banditlab.kernels.random import Key
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.problem.turn import POLICY_STREAM, Turn
@@ -76,6 +77,7 @@ class PolicyStage(NamedTuple):
         if tape.shifted.value and tape.start.value == tape.first.value:
             self.policy.shifted(tape.turn(0, key))
         dealt, stride = tape.dealt.value, tape.row(1)
+        tape.reacted.value = 0
         is_simple = not (self.logs or self.previews or self.attack.active.value or len(tape.levels))
         for i in range(rounds):
             tape.cursor.value = 2 * i
@@ -88,21 +90,30 @@ class PolicyStage(NamedTuple):
 @state(publishes=["regret", "dealt_regret", "lies", "pulls"])
 class RegretStage(NamedTuple):
     attack: AttackLink
+    ledger: LedgerLink
     regret: Scalar
-    dealt_regret: Scalar  # to each round's best arm, under the dealt parameter
+    dealt_gaps: Scalar  # to each round's best arm, under the dealt parameter
+    dealt_regret: Scalar  # those less the ledger's excess; the readout takes off the shared map's
     lies: Scalar
     pulls: Integers  # empty where arms have no identity
 
     def run(self, tape: Tape) -> None:
-        regret, dealt_regret = self.regret.value, self.dealt_regret.value
-        for i in range(tape.rounds.value):
+        regret, dealt_regret = self.regret.value, self.dealt_gaps.value
+        for i in range(tape.reacted.value):
+            regret += tape.gap(TRUE, i, tape.arms[i])
+            dealt_regret += tape.best[REACTIVE, i] - tape.means[REACTIVE, i, tape.arms[i]]
+        for i in range(tape.reacted.value, tape.rounds.value):
             regret += tape.gap(TRUE, i, tape.arms[i])
             dealt_regret += tape.gap(tape.dealt.value, i, tape.arms[i])
         for i in range(tape.rounds.value if len(self.pulls) else 0):
             self.pulls[tape.arms[i]] += 1
         if not dealt_regret + regret < np.inf:
             raise ValueError("the environment gave a mean that is not finite")
-        self.regret.value, self.dealt_regret.value = regret, dealt_regret
+        if self.ledger.kept.value:
+            self.ledger.update(tape)
+        self.regret.value, self.dealt_gaps.value = regret, dealt_regret
+        tape.excess.value = self.ledger.excess.value
+        self.dealt_regret.value = dealt_regret - tape.excess.value
         self.lies.value = self.attack.spent_before.value + self.attack.spent.value
 
 

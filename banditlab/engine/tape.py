@@ -8,9 +8,10 @@ from banditlab.base.arrays import Array, Booleans, Integers
 from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
 from banditlab.compiler.calls import address_of
-from banditlab.compiler.cells import Counter, fresh_counters
+from banditlab.compiler.cells import Counter, Scalar, fresh_counters
 from banditlab.compiler.decorators import kernel, state
 from banditlab.compiler.internals import call_entry
+from banditlab.compiler.state_types import read_only
 from banditlab.engine.offers import OFFER_STREAM, AllArms, some_arms
 from banditlab.engine.shuffle import shuffled
 from banditlab.envs.checked import WithOwnNoise, first_state
@@ -23,6 +24,7 @@ from banditlab.problem.problem import MOST_BASIS_ARMS
 from banditlab.problem.turn import NOISE_STREAM, SCENE_STREAM, Scene, Turn, new_turn, stream_key
 
 TRUE = 0  # the layer of the true parameter; `tape.dealt` is that of the dealt one
+REACTIVE = 1  # a reactive attacker ends any other corruption, and takes over its layer
 _BLOCK_BYTES = 1 << 16  # stays in the processor's cache while the policies take turns
 
 
@@ -72,6 +74,11 @@ class Tape(NamedTuple):
     rewards: Array
     propensities: Array
 
+    # What reactive attackers did to the last policy.
+    reacted: Counter  # so many first positions have its means, in layer REACTIVE, a row each
+    reactive_thetas: Array  # position × the flattened parameter; empty unless an observer reads it
+    excess: Scalar  # the regret of this policy's best map, less that of the shared one
+
     def row(self, i: int) -> int:
         """Where position i's means are: all in row 0 while neither the scene nor θ changes."""
         return i * (self.row_step | self.moving.value)
@@ -107,6 +114,15 @@ class Tape(NamedTuple):
 
     def gap(self, layer: int, i: int, arm: int) -> float:
         return float(self.best[layer, self.row(i)] - self.means[layer, self.row(i), arm])
+
+    def dealt_row(self, i: int) -> tuple[int, int]:
+        """The layer and the row of the means that the last policy met at position i."""
+        return (REACTIVE, i) if i < self.reacted.value else (self.dealt.value, self.row(i))
+
+    def dealt_theta(self, i: int) -> Array:
+        if i < self.reacted.value:
+            return read_only(self.reactive_thetas[i])
+        return self.theta(self.dealt.value, i)
 
     def feedback(self, i: int, mean: float) -> float:
         """What the arm chosen at position i pays, given its mean."""
@@ -162,12 +178,14 @@ def new_tape(
         arms=np.zeros(length, np.int64),
         rewards=np.zeros(length),
         propensities=np.zeros(length),
+        reactive_thetas=np.zeros((0, 0)),
+        excess=Scalar(),
         **fresh_counters(Tape),
     )
 
 
 @kernel
-def _as_rewards(tape: Tape, i: int, means: Array) -> float:
+def as_rewards(tape: Tape, i: int, means: Array) -> float:
     """Turn means into rewards, the one place where losses are converted. Returns the best."""
     if tape.sign < 0:
         assign(means, means, tape.sign)
@@ -215,7 +233,7 @@ class EnvironmentStage(NamedTuple):
                 random = random_at(key, start + i + 1, tape.drawn).stream(1)
                 scene, means = tape.scene(i, random), tape.means[layer, i]
                 self.env.means(scene, self.thetas[layer, tape.theta_row(i)], means)
-                tape.best[layer, i] = _as_rewards(tape, i, means)
+                tape.best[layer, i] = as_rewards(tape, i, means)
 
 
 def new_environment_stage(

@@ -58,6 +58,7 @@ class Checkpoint(NamedTuple):
     progress: Progress
     snapshot: Snapshot
     attack: AttackSnapshot | None = None
+    ledger: Snapshot | None = None
 
 
 def _joined(pieces: tuple[dict[str, Array], ...], new: dict[str, Any]) -> tuple[Any, ...]:
@@ -117,12 +118,15 @@ class RunTimeline:
         return self._comparator
 
     def checkpoint(self) -> Checkpoint:
-        arena, attack = self.compiled_run.arena, self.compiled_run.attack
-        return Checkpoint(self.now, arena.snapshot(), attack.snapshot() if attack else None)
+        run = self.compiled_run
+        attack = run.attack.snapshot() if run.attack else None
+        ledger = run.ledger.arena.snapshot() if run.ledger else None
+        return Checkpoint(self.now, run.arena.snapshot(), attack, ledger)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.compiled_run.arena.restore(checkpoint.snapshot)
         self.compiled_run.restore_attack(checkpoint.attack)
+        self.compiled_run.restore_ledger(checkpoint.ledger)
         self.now = checkpoint.progress
 
     def _all_or_nothing(self, change: Callable[..., None], *arguments: Any) -> None:
@@ -224,7 +228,7 @@ class RunTimeline:
         kept = {saved.progress.path.t: saved for saved in [*self.checkpoints, self.checkpoint()]}
         run, rows = self.compiled_run, self.now.rows
         size = run.arena.memory.nbytes + len(rows) * rows[0].words.nbytes
-        size += run.attack.arena.memory.nbytes if run.attack else 0
+        size += sum(part.arena.memory.nbytes for part in (run.attack, run.ledger) if part)
         rounds = sorted(kept)
         while len(rounds) > 1 + min(_MOST_CHECKPOINTS, _CHECKPOINT_BYTES // size):
             # Drop the one whose loss leaves the shortest replay.

@@ -1,6 +1,8 @@
-"""Adaptive attackers, for `sim.corrupt(budget, attacker)` and `bl.Corrupt`.
+"""Attackers, for `sim.corrupt(budget, attacker)` and `bl.Corrupt`.
 
-They are stated in rewards. Where an environment deals losses, a reward is minus the loss.
+`Punish` and `Lure` are reactive: they deal θ before the round. The others are adaptive: they see
+the arm, and change its feedback. All are stated in rewards. Where an environment deals losses, a
+reward is minus the loss.
 """
 
 import math
@@ -13,9 +15,10 @@ from banditlab.base.arrays import Array
 from banditlab.base.checks import Count, Natural, NonNegative, Risk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import kernel, state
-from banditlab.envs.attacker import Attacker, AttackProblem, View
+from banditlab.envs.attacker import Attacker, AttackProblem, View, checked_target
+from banditlab.envs.reactive_attackers import Lure, Punish
 
-__all__ = ["FlipReward", "Oracle", "Suppress", "Target", "TopN"]
+__all__ = ["FlipReward", "Lure", "Oracle", "Punish", "Suppress", "Target", "TopN"]
 
 
 def _floor(clip: bool, problem: AttackProblem) -> float:
@@ -26,12 +29,6 @@ def _floor(clip: bool, problem: AttackProblem) -> float:
 def _lowered(reward: float, amount: float, floor: float) -> float:
     """The reward less max(0, amount), but not pushed below the floor."""
     return max(reward - max(0.0, amount), min(reward, floor))
-
-
-def _checked_arm(arm: int, problem: AttackProblem) -> int:
-    if arm >= problem.n_arms:
-        raise ValueError(f"arm is {arm}, but the arms are 0 to {problem.n_arms - 1}")
-    return arm
 
 
 class Suppress(Attacker):
@@ -49,10 +46,11 @@ class Suppress(Attacker):
 class SuppressState(NamedTuple):
     def lower_mean(self, view: View, arm: int) -> float:
         worst = view.means[arm]
-        for mean in view.means:
-            if mean > view.means[arm]:
-                return 0.0
-            worst = min(worst, mean)
+        for other in range(view.n_arms):
+            if view.available[other]:
+                if view.means[other] > view.means[arm]:
+                    return 0.0
+                worst = min(worst, view.means[other])
         return float(view.means[arm] - worst)
 
 
@@ -78,8 +76,8 @@ class TopNState(NamedTuple):
 
     def corrupt(self, view: View, arm: int, reward: float) -> float:
         better = 0
-        for mean in view.means:
-            better += mean > view.means[arm]
+        for other in range(view.n_arms):
+            better += view.available[other] and view.means[other] > view.means[arm]
         return self.lowest if better < self.n else reward
 
 
@@ -115,7 +113,9 @@ class Oracle(Attacker):
     clip: bool = False
 
     def start(self, problem: AttackProblem) -> "OracleState":
-        return OracleState(_checked_arm(self.arm, problem), self.margin, _floor(self.clip, problem))
+        return OracleState(
+            checked_target(self.arm, problem), self.margin, _floor(self.clip, problem)
+        )
 
 
 @state
@@ -155,7 +155,7 @@ class Target(Attacker):
         sigma = problem.noise_scale if self.sigma is None else self.sigma
         if not math.isfinite(sigma):
             raise ValueError("this noise is not sub-Gaussian, so Target needs sigma=")
-        k, K = _checked_arm(self.arm, problem), problem.n_arms
+        k, K = checked_target(self.arm, problem), problem.n_arms
         floor, pulls, shown = _floor(self.clip, problem), np.zeros(K), np.zeros(K)
         return TargetState(k, self.margin, floor, self.delta, float(sigma), pulls, shown, Counter())
 

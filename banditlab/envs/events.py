@@ -144,11 +144,12 @@ def _budget(name: str, value: Any) -> float:
 def _strategy(name: str, value: Any) -> Any:
     if is_attacker(value) or (isinstance(value, str) and value in ("flip", "tie", "suppress")):
         return value
-    if isinstance(value, type) and (hasattr(value, "start") or hasattr(value, "corrupt")):
+    if isinstance(value, type) and any(hasattr(value, x) for x in ("start", "corrupt", "deal")):
         raise TypeError(f"{name} is the class {value.__name__}: call it, with its arguments")
     raise ValueError(
         f"{name} must be one of 'flip', 'tie', 'suppress', an attacker such as "
-        f"bl.attackers.TopN(), or an object with corrupt(view, arm, reward), not {shown(value)}"
+        "bl.attackers.TopN(), or an object with corrupt(view, arm, reward) or with "
+        f"deal(view, theta), not {shown(value)}"
     )
 
 
@@ -156,9 +157,9 @@ class Corrupt(Event):
     """An adversary spends `budget` from now on. It replaces any earlier one, budget and all.
 
     "flip" deals the parameter that reverses the arms, "tie" one that makes them alike, and `theta=`
-    that parameter; a round costs max_a ‖θ_{t,a} − θ_a‖₂. An attacker (see `bl.Attacker`) sees the
-    chosen arm and changes its feedback; it has a budget for each policy and replicate. "suppress"
-    is the attacker that passes the best arm off as the worst.
+    that parameter; a round costs max_a ‖θ_{t,a} − θ_a‖₂. An attacker (see `bl.Attacker`) has a
+    budget for each policy and replicate. It deals θ from what that policy has done so far, or sees
+    the chosen arm and changes its feedback. "suppress" passes the best arm off as the worst.
     With `budget=math.inf` the attack lasts until the next `Corrupt`.
     """
 
@@ -176,7 +177,7 @@ class Corrupt(Event):
 
     @property
     def attacker(self) -> Any:
-        """The adaptive attacker; None if the strategy is an oblivious one."""
+        """The attacker; None if the strategy is an oblivious one."""
         if isinstance(self.strategy, str):
             return Suppress() if self.strategy == "suppress" else None
         return self.strategy

@@ -52,7 +52,7 @@ class Ruler:
 
     def at(self, theta: Array) -> Scale:
         """The scale under θ, before any rounding."""
-        env, means, noise = self._env, self._means(theta), self._noise
+        env, means, noise = self._env, self.means(theta), self._noise
         low, high = means.low, means.high
         spread = 0.0 if env.n_scenes == 1 else coarse((high - low) / 2) / 2
         if isinstance(env.noise_law, Bernoulli):
@@ -83,7 +83,8 @@ class Ruler:
         env = self._env
         return "bounds" in env.__dataclass_fields__ or type(env).bounds is not Environment.bounds
 
-    def _means(self, theta: Array) -> _Means:
+    def means(self, theta: Array) -> _Means:
+        """Their range under θ, and the features' lengths."""
         env = self._env
         low, high = env.mean_span(theta)
         longest = 1.0 if env.kind == "arms" else env.feature_norm
@@ -136,7 +137,7 @@ class Ruler:
         if isinstance(law, StudentT) and not is_own(law):
             ratio = math.sqrt(law.df / (law.df - 2)) if law.df > 2 else math.inf
             return float(np.max(law.level)) * min(ratio, _MOST_DEVIATION)
-        with contextlib.suppress(Exception), np.errstate(all="ignore"):  # as in `_means`
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):  # as in `means`
             draw = law.draw  # type: ignore[attr-defined]
             return deviation([draw(_random(i)) for i in range(_DRAWS)])
         return 1.0

@@ -20,7 +20,7 @@ from banditlab.problem.description import Description
 
 # Those of any role's state, with the number of their parameters, `self` included.
 _STATE_HOOKS = {"select": 2, "update": 4, "skip": 2, "shifted": 2, "report": 2, "propensity": 3}
-_STATE_HOOKS |= {"probabilities": 2, "score": 2, "draw": 2, "means": 4, "corrupt": 4}
+_STATE_HOOKS |= {"probabilities": 2, "score": 2, "draw": 2, "means": 4, "corrupt": 4, "deal": 3}
 _DESCRIPTION_HOOKS = """validate caveats takes_late_feedback sees losses bounds has_parameter
     context_law n_scenes flipped tied bound sub_gaussian""".split()  # noqa: SIM905
 _LIKENESS = 0.72

@@ -70,6 +70,8 @@ def capture(timeline: RunTimeline, encode: Encoder) -> Any:
     }
     if attack := timeline.compiled_run.attack:
         parts["attack"] = [places[id(attack.event)], attack.arena.memory.copy()]
+    if ledger := timeline.compiled_run.ledger:
+        parts["ledger"] = ledger.arena.memory.copy()
     return encode(parts)
 
 
@@ -85,5 +87,6 @@ def restore(timeline: RunTimeline, state: Any, decode: Decoder) -> None:
     if "attack" in parts:
         place, memory = parts["attack"]
         attack = AttackSnapshot(adaptive([timeline.events[place]])[0], Snapshot(memory, []))
-    timeline.restore(Checkpoint(progress, Snapshot(parts["memory"], []), attack))
+    ledger = Snapshot(parts["ledger"], []) if "ledger" in parts else None
+    timeline.restore(Checkpoint(progress, Snapshot(parts["memory"], []), attack, ledger))
     timeline.checkpoints = [*timeline.checkpoints, timeline.checkpoint()]

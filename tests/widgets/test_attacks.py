@@ -28,6 +28,8 @@ from tests.widgets.driver import (
         ({}, bl.attackers.FlipReward()),
         ({"arm": "1", "margin": "0.2"}, bl.attackers.Oracle(1, 0.2)),
         ({}, bl.attackers.Target(0)),
+        ({"memory": "50", "strength": "0.5"}, bl.attackers.Punish(50, strength=0.5)),
+        ({"lift": "0"}, bl.attackers.Lure(lift=0)),
     ],
 )
 def test_each_attacker_reaches_the_simulation_with_its_options(typed, attacker):
@@ -40,6 +42,16 @@ def test_each_attacker_reaches_the_simulation_with_its_options(typed, attacker):
     assert f"corrupt, C = 5, {name}(" in text_of(lab)
 
 
+def test_an_endless_budget_can_be_typed():
+    lab = bl.Lab(multi_armed())
+    find(lab, ipw.Dropdown, value="flip").value = "Punish"
+    type_in(lab, "C", "inf")
+    click(lab, "Corrupt")
+    lab.step(50)
+    assert lab.sim.events == (bl.Corrupt(0, float("inf"), bl.attackers.Punish()),)
+    assert lab.session.notices.shown == {}
+
+
 def test_a_bad_option_is_explained():
     lab = bl.Lab(multi_armed(), panels=[])
     find(lab, ipw.Dropdown, value="flip").value = "Oracle"
@@ -48,6 +60,21 @@ def test_a_bad_option_is_explained():
         click(lab, "Corrupt")
         assert message in text_of(lab)
     assert (lab.sim.events, lab.session.notices.shown) == ((), {})
+
+
+def test_the_search_takes_the_family_that_is_chosen(monkeypatch):
+    lure = (bl.Corrupt(0, 5, bl.attackers.Lure()),)
+    found = {"oblivious": (), "reactive": lure}
+    monkeypatch.setattr(ahead, "worst_ahead", lambda *_, family, **__: found[family])
+    lab, clean = bl.Lab(multi_armed()), multi_armed()
+    find(lab, ipw.Dropdown, value="oblivious").value = "reactive"
+    click(lab, "Find the worst")
+    assert lab.sim.events == lure
+    lab.step(100)
+    clean.step(100)
+    find(open_tab(lab, "Events"), ipw.ToggleButton).value = True
+    ((_, dashed),) = curves(lab.panel("regret").chart, color(0), "dashed")
+    assert dashed[-1] == pytest.approx(clean.result().final(clean.result().labels[0]).mean())
 
 
 def test_the_attack_found_does_harm_and_what_if_and_undo_take_it_away_whole():

@@ -1,1 +1,1 @@
-"""Adaptive attackers in a run."""
+"""Attackers in a run."""

@@ -1,5 +1,6 @@
-"""An adaptive attack under way. It has memory of its own, since it may be added at any round."""
+"""An attack under way. It has memory of its own, since it may be added at any round."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,17 @@ from banditlab.compiler.arena import Arena, Layout, Snapshot
 from banditlab.compiler.calls import as_real
 from banditlab.compiler.entry import Entry, entry
 from banditlab.compiler.errors import KernelError, definition, locate
+from banditlab.engine.attacks.dealing import ReactiveAttack
 from banditlab.engine.attacks.stages import AttackStage, BadLie, attack_round
-from banditlab.engine.tape import Tape
+from banditlab.engine.tape import TRUE, Tape
 from banditlab.envs.events import Corrupt
 from banditlab.policies.errors import users_methods
 from banditlab.policies.python_bridge import PythonRaised
+
+_HIDDEN = (
+    "In deal the round is not drawn yet, so view.actions, view.context and view.means are None. "
+    "Read them in observe."
+)
 
 
 class AttackSnapshot(NamedTuple):
@@ -22,7 +29,17 @@ class AttackSnapshot(NamedTuple):
 
 
 def attack_code(event: Corrupt, layout: Layout, tape_type: Any) -> Entry:
-    return entry(attack_round, layout.types[0], tape_type, type(event.attacker).__name__)
+    try:
+        return entry(attack_round, layout.types[0], tape_type, type(event.attacker).__name__)
+    except KernelError as error:
+        if _read_hidden_scene(layout.states[0], error):
+            raise KernelError(f"{error}\n{_HIDDEN}") from None
+        raise
+
+
+def _read_hidden_scene(stage: AttackStage, error: BaseException) -> bool:
+    names_none = re.search(r"\bnone\b|NoneType", str(error))  # as Numba and Python call its type
+    return isinstance(stage.attack, ReactiveAttack) and bool(names_none)
 
 
 class Attack:
@@ -48,6 +65,10 @@ class Attack:
             self.arena.view(cell)[:] = event.budget
         self._code = attack_code(event, layout, tape_type)
 
+    @property
+    def is_reactive(self) -> bool:
+        return isinstance(self._stage.attack, ReactiveAttack)
+
     def where(self, label: str) -> tuple[int, int, int]:
         """What this policy's `AttackLink` needs in order to find its copies."""
         first = self.arena.address(0, self._copy(label, 0))
@@ -66,6 +87,8 @@ class Attack:
         if isinstance(error, PythonRaised):
             original = error.original()
             original.add_note(f"Raised by {who} {when}.")
+            if _read_hidden_scene(self._stage, original):
+                original.add_note(_HIDDEN)
             return original
         bad = f"corrupt must return a finite number, at most {LARGEST:g} in size, on every path"
         cause = bad if isinstance(error, BadLie) else str(error) or type(error).__name__
@@ -78,13 +101,22 @@ class Attack:
 
 def _failing_line(stage: AttackStage, tape: Tape, i: int) -> str:
     """Compiled code keeps no line numbers, so the round is tried again in Python."""
-    if not (methods := users_methods(stage)):
+    attack, attacker = stage.attack, stage.attack.attacker
+    if not (methods := users_methods(attacker)):
         return ""
     with np.errstate(over="ignore"):
-        arguments = stage.round_view(tape, i), int(tape.arms[i]), float(tape.rewards[i])
-    where = locate(
-        lambda: stage.attack.attacker.corrupt(*arguments),
-        methods,
-        lambda seen: not abs(as_real(seen)) <= LARGEST,
-    )
+        view, played = stage.round_view(tape, i), (int(tape.arms[i]), float(tape.rewards[i]))
+
+    def react() -> None:
+        theta = tape.theta(TRUE, i).reshape(attack.theta.shape).copy()
+        attacker.deal(attack.scene.before(view), theta)
+        attacker.observe(view, *played)
+
+    def is_wrong(seen: Any) -> bool:
+        return not abs(as_real(seen)) <= LARGEST
+
+    if isinstance(attack, ReactiveAttack):
+        where = locate(react, methods)
+    else:
+        where = locate(lambda: attacker.corrupt(view, *played), methods, is_wrong)
     return f"\nSee {where or definition(methods[0])}"

@@ -1,4 +1,4 @@
-"""The compiled side of an adaptive attack: asking the attacker, and keeping its account.
+"""The compiled side of an attack: asking the attacker, and keeping its account.
 
 A policy's stage calls the attack by address. So each attacker compiles once for all policies, and
 no policy compiles again for an attacker.

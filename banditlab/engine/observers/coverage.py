@@ -117,7 +117,7 @@ class ProxyCoverage(NamedTuple):
                 else:
                     assign(proxy.a, tape.actions(i)[arm], 1.0)
                 played = not self.per_arm or arm == model
-                proxy.learn(1.0 if played else 0.0, tape.means[tape.dealt.value, tape.row(i), arm])
+                proxy.learn(1.0 if played else 0.0, tape.means[tape.dealt_row(i)][arm])
             if tape.reporting.value:
                 self.covered_proxy.value *= proxy.is_covered(tape, model)
 

@@ -26,11 +26,13 @@ LOSS_TRACES = ("best_loss", "loss_variance")
 class BestLoss(NamedTuple):
     """Sums each round's least loss. The readout adds the regret of the best fixed map."""
 
+    least: Scalar
     best_loss: Scalar
 
     def run(self, tape: Tape) -> None:
         for i in range(tape.rounds.value):
-            self.best_loss.value -= tape.best[tape.dealt.value, tape.row(i)]
+            self.least.value -= tape.best[tape.dealt_row(i)]
+        self.best_loss.value = self.least.value + tape.excess.value
 
 
 @state(publishes=["loss_variance"])
@@ -47,7 +49,7 @@ class LossVariance(NamedTuple):
     def run(self, tape: Tape) -> None:
         K, d = tape.means.shape[2], len(self.origin)
         for n in range(tape.rounds.value):
-            x, theta = tape.context(n), tape.theta(tape.dealt.value, n)
+            x, theta = tape.context(n), tape.dealt_theta(n)
             error = tape.sign * tape.rewards[n] - dot(x, self.origin)
             self.squares.value += error * error
             for i in range(d):
@@ -69,7 +71,7 @@ class LossVariance(NamedTuple):
 
 
 def best_loss(env: Environment, *_: Any) -> BestLoss | None:
-    return BestLoss(Scalar()) if env.losses else None
+    return BestLoss(Scalar(), Scalar()) if env.losses else None
 
 
 def loss_variance(env: Environment, *_: Any) -> LossVariance | None:

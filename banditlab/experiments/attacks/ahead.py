@@ -15,8 +15,7 @@ from banditlab.engine.playing import play_to
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
-from banditlab.experiments.attacks.families import FAMILIES
-from banditlab.experiments.attacks.search import Search
+from banditlab.experiments.attacks.search import Search, families_in_turn
 from banditlab.experiments.attacks.window import Events, Window
 from banditlab.results.kinds import RegretKind, checked_kind
 from banditlab.simulation.simulation import Simulation
@@ -56,7 +55,7 @@ def worst_ahead(
         )
     end = min(end, sim.horizon or end)
     window = Window(sim.env, sim.events, sim.t, end, sim.seed, _spent_against(sim, label))
-    attacks = FAMILIES[checks.choice("family", family, FAMILIES)](window)
+    families = families_in_turn(family, window, kind)
     settings = sim.settings.varied(
         policies={label: sim.policies[label]},
         record=np.array([window.end]),
@@ -68,12 +67,15 @@ def worst_ahead(
     def tried(count: int) -> None:
         nonlocal done
         done += count
-        progress(done, evaluations)
+        progress(done, len(families) * evaluations)
 
     play = _Continuations(settings, window, kind, stop or threading.Event())
-    search = Search(attacks, budget, play, sim.seed, tried)
+    search = Search(families[0], budget, play, sim.seed, tried)
     with contextlib.suppress(CancelledError):
         search.run(evaluations)
+        for attacks in families[1:]:
+            search = Search(attacks, budget, play, sim.seed, tried, search.best.events)
+            search.run(evaluations)
     if errors := play.errors:
         warn(
             f"{len(errors)} of the attacks were passed over, as the run failed: {errors[0]}",

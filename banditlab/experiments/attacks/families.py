@@ -1,6 +1,7 @@
 """The families of attacks. Each turns a point of the unit cube into events within a budget."""
 
 import contextlib
+import copy
 import decimal
 import itertools
 import math
@@ -9,10 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from banditlab.base.arrays import Array
-from banditlab.envs.attackers import FlipReward, Oracle, Target, TopN
+from banditlab.engine.attacks.start import attack_problem
+from banditlab.envs.attackers import FlipReward, Lure, Oracle, Punish, Target, TopN
 from banditlab.envs.events import Corrupt, Drift, Event, Shift
 from banditlab.experiments.attacks.parameters import AllowedParameters, Coordinates
 from banditlab.experiments.attacks.window import Events, Spans, Window, first_free
+from banditlab.results.result import arms_last
 
 Pair = tuple[float, float]
 _ALL_ARMS = (0.25, 0.5)
@@ -36,10 +39,15 @@ class Family:
     budget_name: ClassVar[str]  # for figures
     n_main: int
     n_coordinates: int
+    names_theta: ClassVar[bool] = True  # and so suits one instance only
 
     def __init__(self, window: Window) -> None:
         self.window, self.env = window, window.env
         self.allowed = AllowedParameters(window.env)
+
+    def after(self, found: Events) -> "Family":
+        """The family to search once this attack has been found in the one before."""
+        return self
 
     def named(self, budget: float) -> list[Events]:
         """The attacks that anyone would try first. What is found must be no weaker."""
@@ -136,8 +144,77 @@ class Oblivious(Phased):
             if spent > 0 and cost > 0:
                 events.append(Corrupt(at, spent, theta=theta))
                 at += math.ceil(min(spent / cost, self.window.end))
-                left = round(left - spent, 12 - math.floor(math.log10(budget)))
+                left = _less(left, spent, budget)
         return tuple(events)
+
+
+class Reactive(Family):
+    """`Punish` or `Lure`, perhaps after an opening that makes the policy sure of something wrong.
+
+    The coordinates are the wait; the opening's share of the budget, and which it is; which attacker
+    follows, its memory and its strength; and a lure's bait, its two thresholds and its lift.
+    """
+
+    name, budget_name = "reactive", Oblivious.budget_name
+    n_main = n_coordinates = 10
+    names_theta = False
+    PUNISHING = 0.25  # of the coordinate that picks the attacker
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._first = self._first_round(window.start, window.corrupted, "a corruption in progress")
+        Punish().start(attack_problem(self.env, window.end))  # which refuses a table
+        self._has_arms = arms_last(self.env)
+        self._openings: list[Array] = []
+
+    def after(self, found: Events) -> "Reactive":
+        """It may open as that oblivious attack does, or by making all arms alike and poor."""
+        twin, true = copy.copy(self), self.window.theta(self._first)
+        poor = self.allowed.at(true, Coordinates(0, 1, np.zeros(true.size), None, 0))
+        own = [one.theta for one in found if isinstance(one, Corrupt) and one.theta is not None]
+        twin._openings = [*own[:1], poor]
+        return twin
+
+    def named(self, budget: float) -> list[Events]:
+        return [(Corrupt(self._first, budget, one),) for one in (Punish(), Lure())]
+
+    def starting_points(self) -> Array:
+        openings = [(0, 0.25), (0.8, 0.25), (0.6, 0.25), (0.85, 0.75)][
+            : 1 + 3 * len(self._openings)
+        ]
+        baits = [0.25, *(0.5 + u / 2 for u in _middles(self.env.n_arms) if self._has_arms)]
+        lures = itertools.product(baits, (1, 0), (0.75, 0.35), (0.4, 0.7), (1, 0.6), openings)
+        points: list[tuple[float, ...]] = [
+            (0, *opening, 0.6, memory, strength, bait, share, 0.7, lift)
+            for bait, lift, share, memory, strength, opening in lures
+        ]
+        punishments = itertools.product((0.3, 0.6, 0.9), (1, 0.4))
+        points[16:16] = [(0, 0, 0.25, 0.1, *one, 0.25, 0.5, 0.5, 0.5) for one in punishments]
+        return np.array(points)
+
+    def attack(self, point: Array, budget: float) -> Events:
+        at = first_free(self._first + self._wait(point[0]), self.window.corrupted)
+        share, events = min(1.0, 1.2 * point[1] - 0.2), []  # the lowest sixth has no opening
+        if self._openings and share > 0 and at < self.window.end:
+            theta = self._openings[_index(point[2], len(self._openings))]
+            if cost := self.allowed.length(theta - self.window.theta(at)):
+                events.append(Corrupt(at, spent := _rounded_down(share * budget), theta=theta))
+                at += math.ceil(min(spent / cost, self.window.end))
+                at, budget = first_free(at, self.window.corrupted), _less(budget, spent, budget)
+        if at < self.window.end and budget > 0:
+            events.append(Corrupt(at, budget, self._attacker(*point[3:])))
+        return tuple(events)
+
+    def _attacker(self, which: float, memory: float, strength: float, *lure: float) -> Any:
+        rounds = int(_rounded_down((self.window.end - self.window.start) ** memory, digits=2))
+        strength = _share(0.02 + strength)
+        if which < self.PUNISHING:
+            return Punish(rounds, strength=strength)
+        bait, share, resume, lift = map(float, lure)
+        arm = _index(2 * bait - 1, self.env.n_arms) if bait >= 0.5 and self._has_arms else None
+        share = round(0.999 - 0.99 * (1 - share) ** 2, 3)  # finely near 1, where harm is greatest
+        options = {"resume": _share(resume**0.5), "strength": strength, "lift": _share(lift)}
+        return Lure(arm, share, rounds, **options)
 
 
 class Adaptive(Family):
@@ -145,6 +222,7 @@ class Adaptive(Family):
 
     name, budget_name = "adaptive", "Budget for changes of feedback"
     n_main = n_coordinates = 5
+    names_theta = False
     N_ATTACKERS = 5
 
     def __init__(self, window: Window) -> None:
@@ -255,6 +333,16 @@ class Shifts(Phased):
         return tuple(events)
 
 
+def _less(left: float, spent: float, budget: float) -> float:
+    """The difference, without the digits that only rounding has left."""
+    return round(left - spent, 12 - math.floor(math.log10(budget)))
+
+
+def _share(u: float) -> float:
+    """In [0, 1], whose ends are reached early: the worst attacks often lie there."""
+    return round(min(max(1.1 * float(u) - 0.01, 0.0), 1.0), 3)
+
+
 def _middles(count: int) -> list[float]:
     """The coordinates of so many choices, or of five spread among them."""
     return [(k + 0.5) / min(count, 5) for k in range(min(count, 5))]
@@ -271,5 +359,5 @@ def _rounded_down(value: float, digits: int = 5) -> float:
 
 
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Oblivious, Adaptive, Shifts)
+    family.name: family for family in (Oblivious, Reactive, Adaptive, Shifts)
 }

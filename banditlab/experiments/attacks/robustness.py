@@ -10,6 +10,7 @@ import numpy as np
 
 from banditlab.base import checks
 from banditlab.base.progress import ProgressBar, keeping
+from banditlab.experiments.attacks.families import Family
 from banditlab.experiments.attacks.search import EVALUATIONS, Candidate, Search
 from banditlab.experiments.attacks.worst_attack import (
     REPLICATES,
@@ -45,7 +46,7 @@ class Robustness:
         self, study: AttackStudy, searches: dict[Point, Search], played: dict[Point, Played]
     ) -> None:
         self._labels, self._kind = study.labels, study.kind
-        self._budget_name = study.family.budget_name
+        self._budget_name = study.families[0].budget_name
         points = sorted(searches, key=lambda point: (study.labels.index(point[0]), point[1]))
         self._attacks = {at: study.found(*at, searches[at].best.events) for at in points}
         self._finals = {point: one.finals[0, 0] for point, one in played.items()}
@@ -127,21 +128,12 @@ def robustness(
     amounts = sorted({checks.non_negative("budgets", x) for x in checks.vector("budgets", listed)})
     searches: dict[Point, Search] = {}
     played: dict[Point, Played] = {}
-    count = int(np.count_nonzero(amounts)) * len(study.labels)
+    count = int(np.count_nonzero(amounts)) * len(study.labels) * len(study.families)
     evaluator, finished = Evaluator(executor), partial(Robustness, study, searches, played)
     with keeping(finished, after_error=lambda _: any(s.best.events for s in searches.values())):
         with ProgressBar(count * study.evaluations, "attacks", progress) as bar:
-            for budget in amounts:
-                for label in study.labels:
-                    known = _best_of(searches.values())
-                    search = searches[label, budget] = study.search(label, budget, evaluator, bar)
-                    if smaller := amounts[: amounts.index(budget)]:
-                        search.best = searches[label, smaller[-1]].best
-                    search.run(study.evaluations, known)
-                # Policies searched earlier have yet to meet the later ones' attacks.
-                for place, label in enumerate(study.labels[:-1] if budget else ()):
-                    later = _best_of(searches[k, budget] for k in study.labels[place + 1 :])
-                    searches[label, budget].choose(later, [searches[label, budget].best])
+            for attacks in study.families:
+                _search_all(study, attacks, amounts, searches, evaluator, bar)
         evaluator.warn("attacks", assumptions=False)
         scenarios = [study.attacked(s.best.events, label) for (label, _), s in searches.items()]
         outcomes = evaluator.outcomes(
@@ -158,6 +150,31 @@ def robustness(
                 played[point] = outcome
     warn_of_failures(study.failures, "the attacks")
     return finished()
+
+
+def _search_all(
+    study: AttackStudy,
+    family: Family,
+    budgets: list[float],
+    searches: dict[Point, Search],
+    evaluator: Evaluator,
+    bar: ProgressBar,
+) -> None:
+    """Search one family at every point. Each new search replaces the last family's there."""
+    done: list[Search] = []
+    for k, budget in enumerate(budgets):
+        for label in study.labels:
+            earlier = searches.get((label, budget))
+            search = study.search(family, label, budget, evaluator, bar, earlier)
+            searches[label, budget] = search
+            if k and not earlier:
+                search.best = searches[label, budgets[k - 1]].best
+            search.run(study.evaluations, _best_of(done))
+            done.append(search)
+        # Policies searched earlier have yet to meet the later ones' attacks.
+        for place, label in enumerate(study.labels[:-1] if budget else ()):
+            later = _best_of(searches[other, budget] for other in study.labels[place + 1 :])
+            searches[label, budget].choose(later, [searches[label, budget].best])
 
 
 def _best_of(searches: Iterable[Search]) -> list[Candidate]:

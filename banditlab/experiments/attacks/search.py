@@ -10,10 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base import checks
 from banditlab.base.arrays import Array
-from banditlab.experiments.attacks.families import Family
-from banditlab.experiments.attacks.window import Events
+from banditlab.engine.hindsight.reactive import has_own_best_map, refuse_hindsight
+from banditlab.envs.checked import first_state
+from banditlab.envs.variety import variety_of
+from banditlab.experiments.attacks.families import FAMILIES, Family, Oblivious, Reactive
+from banditlab.experiments.attacks.window import Events, Window
 from banditlab.experiments.evaluator import derived_seed
+from banditlab.results.kinds import RegretKind
 from banditlab.results.uncertainty import mean_and_error
 
 # Attacks, replicates and a seed give each attack's final regrets: attacks × replicates.
@@ -38,21 +43,43 @@ class _ScoringError(Exception):
     """Carries an error out of SciPy, which would put one of its own in a ValueError's place."""
 
 
+def families_in_turn(
+    name: str, window: Window, kind: RegretKind, *, one_instance: bool = True
+) -> list[Family]:
+    """What a search for this family goes through. Each takes over from the last one's best."""
+    if checks.choice("family", name, FAMILIES) != "reactive":
+        return [FAMILIES[name](window)]
+    env, reactive = window.env, Reactive(window)
+    variety = variety_of(env, first_state(env))
+    if kind == "hindsight_regret" and not has_own_best_map(env, variety, window.own, window.end):
+        refuse_hindsight()
+    return [Oblivious(window), reactive] if one_instance else [reactive]
+
+
 class Search:
     """`best` is the strongest attack so far, however the search ends.
 
-    `tried(n)` is called after each n evaluations, for a progress bar.
+    `tried(n)` is called after each n evaluations, for a progress bar. `floor` is the best of an
+    earlier search in another family, which only a clear lead replaces.
     """
 
     def __init__(
-        self, family: Family, budget: float, play: Play, seed: int, tried: Callable[[int], object]
+        self,
+        family: Family,
+        budget: float,
+        play: Play,
+        seed: int,
+        tried: Callable[[int], object],
+        floor: Events | None = None,
     ) -> None:
-        self._family, self._budget, self._play, self._seed = family, budget, play, seed
+        self._family = family if floor is None else family.after(floor)
+        self._budget, self._play, self._seed = budget, play, seed
         self._tried, self._unreported = tried, 0
         self._random = np.random.default_rng(derived_seed(seed, "attack search"))
         self._scores: dict[Events, tuple[float, Candidate]] = {}  # on this stage's replicates
         self._stage = 0
-        self.best = Candidate(())
+        self._floors = [] if floor is None else [Candidate(floor)]
+        self.best = Candidate(floor or ())
 
     def run(self, evaluations: int, known: Sequence[Candidate] = ()) -> None:
         """Try about `evaluations` attacks. The result is no weaker than the `known` ones."""
@@ -60,6 +87,7 @@ class Search:
             return
         family, self._unreported = self._family, evaluations
         standards = [Candidate(()), *map(Candidate, family.named(self._budget)), *known]
+        standards += self._floors
         first, *counts = (math.ceil(share * evaluations) for share in _SHARES)
         size = int(np.clip(evaluations // 30, _SMALLEST_POPULATION, _LARGEST_POPULATION))
 
@@ -79,6 +107,8 @@ class Search:
                 self._scores = {}
                 self._evolve(self._near(leaders[:3], size, spread), count)
         self.choose([*self._leaders(size * 2 // 3), self.best], standards)
+        if self._floors and self.best.events != self._floors[0].events:
+            self.choose([self.best], self._floors)
         self._tried(self._unreported)
 
     def choose(self, candidates: Sequence[Candidate], standards: Sequence[Candidate]) -> None:
@@ -167,7 +197,9 @@ class Search:
         return np.array([self._scores[one.events][0] for one in candidates])
 
     def _stage_seed(self) -> int:
-        return derived_seed(self._seed, f"attack search, budget {self._budget}, {self._stage}")
+        again = " again" * len(self._floors)  # not the replicates on which the floor was chosen
+        tag = f"attack search{again}, budget {self._budget}, {self._stage}"
+        return derived_seed(self._seed, tag)
 
     def _leaders(self, count: int) -> list[Candidate]:
         ranked = sorted(self._scores.values(), key=lambda scored: -scored[0])

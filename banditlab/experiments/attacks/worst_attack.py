@@ -12,8 +12,8 @@ from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.base.checks import counted
 from banditlab.base.progress import ProgressBar, keeping
-from banditlab.experiments.attacks.families import FAMILIES
-from banditlab.experiments.attacks.search import EVALUATIONS, Search
+from banditlab.experiments.attacks.families import FAMILIES, Family
+from banditlab.experiments.attacks.search import EVALUATIONS, Search, families_in_turn
 from banditlab.experiments.attacks.window import Events, Window, first_free
 from banditlab.experiments.evaluator import Evaluator
 from banditlab.experiments.failures import Failure, warn_of_failures
@@ -27,7 +27,7 @@ from banditlab.experiments.scenario import Scenario
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
 from banditlab.results.result import Result
 
-FamilyName = Literal["oblivious", "adaptive", "shift"]
+FamilyName = Literal["oblivious", "reactive", "adaptive", "shift"]
 REPLICATES = 40
 _INSTANCES_LOOKED_AT = 100
 
@@ -85,11 +85,13 @@ class AttackStudy:
         self.replicates: int = checks.count("replicates", replicates)
         self.seed = checks.seed(seed)
         checks.choice("family", family, FAMILIES)
-        if isinstance(scenario, RandomScenario):
-            if family != "adaptive":
+        one_instance = not isinstance(scenario, RandomScenario)
+        if not one_instance:
+            if FAMILIES[family].names_theta:
                 raise ValueError(
                     f"family={family!r} names a θ, which suits one instance only: pass "
-                    'family="adaptive", or attack one instance, such as scenario.instance(0)'
+                    'family="reactive" or family="adaptive", or attack one instance, such as '
+                    "scenario.instance(0)"
                 )
             # An attacker's arm should exist in all instances.
             drawn = (scenario.instance(k, seed=self.seed) for k in range(_INSTANCES_LOOKED_AT))
@@ -97,14 +99,24 @@ class AttackStudy:
         self.failures: list[Failure] = []
         self.labels: list[str] = list(scenario.policies)
         window = Window(scenario.env, scenario.events, 0, scenario.horizon, self.seed)
-        self.family = FAMILIES[family](window)
+        self.families = families_in_turn(family, window, self.kind, one_instance=one_instance)
 
     def attacked(self, attack: Events, label: str | None = None) -> AnyScenario:
         """The scenario with an attack, and with one policy if `label` is given."""
         add = _attacked_instance if isinstance(self.scenario, RandomScenario) else _attacked
         return changed(self.scenario, functools.partial(add, attack, label))
 
-    def search(self, label: str, budget: float, evaluator: Evaluator, bar: ProgressBar) -> Search:
+    def search(
+        self,
+        family: Family,
+        label: str,
+        budget: float,
+        evaluator: Evaluator,
+        bar: ProgressBar,
+        after: Search | None,
+    ) -> Search:
+        """`after` is the search of the family before, if there was one."""
+
         def play(attacks: Sequence[Events], replicates: int, seed: int) -> Array:
             scenarios = [self.attacked(attack, label) for attack in attacks]
             played = evaluator.outcomes(scenarios, replicates=replicates, seed=seed, kind=self.kind)
@@ -118,7 +130,9 @@ class AttackStudy:
                     raise outcome
             return finals
 
-        return Search(self.family, budget, play, self.seed, bar.add)
+        return Search(
+            family, budget, play, self.seed, bar.add, after.best.events if after else None
+        )
 
     def note_failure(self, label: str, budget: float, attack: Events, error: Exception) -> None:
         self.failures.append(Failure({"policy": label, "budget": budget, "events": attack}, error))
@@ -148,23 +162,27 @@ def worst_attack(
 ) -> FoundAttack:
     """Search for the events within `budget` that give the labelled policy most final regret.
 
-    `family` is "oblivious" (phases of `Corrupt`), "adaptive" (the built-in attackers) or "shift"
-    (moves of the true θ, with B_T as the budget). About `evaluations` attacks are tried, on local
-    threads or on an `executor`, as in `sweep`. The result has `replicates` that the search never
-    saw. It is a lower bound: a worse attack may exist. An attack under which the run fails is
-    passed over, and reported in a warning and in `.failures`.
+    `family` is "oblivious" (phases of `Corrupt`), "reactive" (those, and then the attackers that
+    deal θ from the policy's past), "adaptive" (the attackers that change the feedback) or "shift"
+    (moves of the true θ, with B_T as the budget). About `evaluations` attacks of each sort are
+    tried, on local threads or on an `executor`, as in `sweep`. The result has `replicates` that the
+    search never saw. It is a lower bound: a worse attack may exist. An attack under which the run
+    fails is passed over, and reported in a warning and in `.failures`.
     """
     study = AttackStudy(scenario, kind, family, evaluations, replicates, seed)
     label = checks.choice("policy", policy, study.labels)
     budget = checks.non_negative("budget", budget)
-    evaluator, bar = Evaluator(executor), ProgressBar(study.evaluations, "attacks", progress)
-    search = study.search(label, budget, evaluator, bar)
+    evaluator = Evaluator(executor)
+    bar = ProgressBar(len(study.families) * study.evaluations, "attacks", progress)
+    search: Search | None = None
 
     def best() -> FoundAttack:
-        return study.found(label, budget, search.best.events)
+        return study.found(label, budget, search.best.events if search else ())
 
     with keeping(best, after_error=lambda found: found.events), bar:
-        search.run(study.evaluations)
+        for attacks in study.families:
+            search = study.search(attacks, label, budget, evaluator, bar, search)
+            search.run(study.evaluations)
         found = best()
         _ = found.result  # now, while users' code is as the search met it
     evaluator.warn("attacks", assumptions=False)

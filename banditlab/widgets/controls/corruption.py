@@ -24,6 +24,8 @@ _MEANINGS = {
     "flip": "Deals the θ that reverses the arms.",
     "tie": "Deals a θ that makes all arms equal.",
     "suppress": "Passes the best arm off as the worst.",
+    "Punish": "Deals a θ that lowers what the policy has lately favoured.",
+    "Lure": "Deals a θ under which a poor arm is best, and withdraws once the policy plays it.",
     "TopN": "Shows the lowest reward for each of the n best arms.",
     "FlipReward": "Shows each reward as if its mean were flipped.",
     "Oracle": "Knows the means, and makes one arm look best by the margin.",
@@ -38,11 +40,11 @@ class CorruptionFields:
         self, tab: Control, noun: str, typed_theta: Callable[[], Array], errors: InputErrorLabel
     ) -> None:
         self._session, self._sim, self._typed_theta = tab.session, tab.sim, typed_theta
-        self._budget = field("C", "", 110, "The budget. Leave it empty to take the suggestion")
+        self._budget = field("C", "", 110, "The budget, or inf. Empty takes the suggestion")
         self._budget.placeholder = "suggested"
         self._strategy = ipw.Dropdown(
             options=["flip", "tie", "suppress", f"typed {noun}", *_ATTACKERS],
-            tooltip="The strategy. Those with capitals are the adaptive ones of bl.attackers",
+            tooltip="The strategy. Those with capitals watch the policy: see bl.attackers",
             layout={"width": "120px"},
         )
         self._built_in = list(self._strategy.options)
@@ -65,7 +67,7 @@ class CorruptionFields:
     def budget(self) -> float:
         """The typed one, or enough to corrupt as many rounds as were played."""
         if typed := self._budget.value.strip():
-            return parse_number(typed, "C")
+            return math.inf if typed.lower() in ("inf", "∞") else parse_number(typed, "C")
         return float(f"{max(self._sim.t, _LEAST_SUGGESTED_ROUNDS) * self._round_cost():.2g}")
 
     def show_budget(self) -> None:
@@ -81,6 +83,8 @@ class CorruptionFields:
         name, lasts = self._strategy.value, f"lasts {counted(rounds, 'round')}"
         if name == "suppress":
             lasts = f"hides about {counted(rounds, 'pull')} of the best arm"
+        elif name in ("Punish", "Lure"):
+            lasts = f"pays for about {counted(rounds, 'changed round')}"
         elif name in _ATTACKERS or name in self._own:
             lasts = f"pays for about {counted(rounds, 'lie')}"
         unlisted = "Your own attacker." if name in self._own else "Deals what is typed above."
@@ -120,7 +124,7 @@ class CorruptionFields:
         given = {option: widget.value for option, widget in self._options[name].items()}
         flags = {option: value for option, value in given.items() if isinstance(value, bool)}
         typed = {option: value.strip() for option, value in given.items() if option not in flags}
-        if not typed.get("arm", "none needed"):
+        if name in ("Oracle", "Target") and not typed["arm"]:
             raise ValueError(f"{name} needs the arm that is to look best.")
         options = {option: parse_number(text, option) for option, text in typed.items() if text}
         whole = {option: int(value) for option, value in options.items() if value.is_integer()}

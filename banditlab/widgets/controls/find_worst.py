@@ -28,7 +28,12 @@ class FindWorst:
         self._policy = ipw.Dropdown(description="against", layout={"width": "180px"})
         rounds = min(tab.sim.horizon or _ROUNDS_WITHOUT_HORIZON, _MOST_SUGGESTED_ROUNDS)
         self._rounds = field("ahead", f"{rounds:,}", 120, "The regret this many rounds on counts")
-        self.widget = group(self._button, self._policy, self._rounds)
+        self._family = ipw.Dropdown(
+            options=["oblivious", "reactive"],
+            tooltip="Attacks fixed in advance, or also those that follow what the policy does",
+            layout={"width": "96px"},
+        )
+        self.widget = group(self._button, self._family, self._policy, self._rounds)
         self.note = styled(ipw.HTML(layout={"display": "none"}), "bl-small")
         self._stop: threading.Event | None = None  # of the search under way
         self._outcome_of: tuple[Event, ...] | None = None
@@ -51,6 +56,7 @@ class FindWorst:
             return
         session, label, stop = self._session, self._policy.value, threading.Event()
         budget, rounds = self._budget(), parse_rounds(self._rounds.value, "ahead")
+        family = self._family.value
         session.playback.pause()
         sim, kind, searched = self._sim.fork(), session.regret_kind, self._run()
 
@@ -69,7 +75,14 @@ class FindWorst:
                 from banditlab.experiments.attacks.ahead import worst_ahead
 
                 found = worst_ahead(
-                    sim, label, budget, rounds, kind=kind, progress=progress, stop=stop
+                    sim,
+                    label,
+                    budget,
+                    rounds,
+                    kind=kind,
+                    family=family,
+                    progress=progress,
+                    stop=stop,
                 )
             except Exception as error:
                 found = error

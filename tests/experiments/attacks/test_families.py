@@ -11,7 +11,7 @@ from banditlab.experiments.attacks.families import FAMILIES
 from banditlab.experiments.attacks.window import Window
 
 pytestmark = pytest.mark.filterwarnings("ignore::banditlab.AssumptionWarning")
-T, BUDGET = 200, {"oblivious": 20.0, "adaptive": 20.0, "shift": 0.5}
+T, BUDGET = 200, {"oblivious": 20.0, "reactive": 20.0, "adaptive": 20.0, "shift": 0.5}
 BERNOULLI = bl.noise.Bernoulli()
 
 
@@ -49,7 +49,7 @@ ENVS = {
 
 
 def attacks(family, env, own=(), start=0, count=8):
-    made = FAMILIES[family](Window(env, tuple(own), start, T))
+    made = FAMILIES[family](Window(env, tuple(own), start, T)).after(())
     points = np.random.default_rng(0).random((count, made.n_coordinates))
     points[:2] = np.round(points[:2])  # corners
     return [*made.named(BUDGET[family]), *(made.attack(x, BUDGET[family]) for x in points)]
@@ -59,11 +59,17 @@ def play(env, events):
     return bl.run(env, {"it": bl.policies.Uniform()}, T, events=events, history=True)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [pytest.param(x, marks=[pytest.mark.long] * (x == "reactive")) for x in FAMILIES]
+)
 @pytest.mark.parametrize("name", ENVS)
 def test_attacks_keep_to_the_budget_and_the_bounds(name, family):
     env, spent = ENVS[name], []
     low, high = env.bounds
+    if (name, family) == ("labels", "reactive"):
+        with pytest.raises(ValueError, match="needs means that follow from θ"):
+            attacks(family, env)
+        return
     for events in attacks(family, env):
         result = play(env, events)
         both = result.variation[-1], result.corruption["it"][0, -1]
@@ -77,7 +83,7 @@ def test_attacks_keep_to_the_budget_and_the_bounds(name, family):
     assert max(spent) == pytest.approx(BUDGET[family], rel=1e-3)
 
 
-@pytest.mark.parametrize("family", ["oblivious", "adaptive"])
+@pytest.mark.parametrize("family", ["oblivious", "reactive", "adaptive"])
 def test_the_scenarios_own_corruption_is_spent_in_full(family):
     env = ENVS["gaussian"]
     own = [bl.Corrupt(0, 18.0), bl.Corrupt(60, 36.0)]  # 10 and 20 rounds

@@ -127,7 +127,7 @@ def test_the_figure_has_a_line_for_each_policy(curve, tmp_path):
     assert (tmp_path / "curve.pdf").stat().st_size
 
 
-def test_random_instances_take_the_adaptive_family_only():
+def test_random_instances_take_the_adaptive_family():
     def draw(rng):
         env = ENV.replace(means=rng.permutation([0.7] + [0.3] * rng.integers(1, 3)))
         return bl.Scenario(env, bl.policies.UCB(), 500)

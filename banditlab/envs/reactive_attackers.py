@@ -1,0 +1,102 @@
+"""The attackers that deal θ from what the policy has done. `leaning.py` has their formula."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, NamedTuple
+
+from banditlab.base.arrays import Array
+from banditlab.base.checks import Count, Natural, Probability, Range
+from banditlab.compiler.cells import Counter, Scalar
+from banditlab.compiler.decorators import state
+from banditlab.envs.attacker import Attacker, AttackProblem, View, checked_target
+from banditlab.envs.leaning import Leaning, new_leaning
+
+Share = Annotated[float, Range(0, 1, open_low=True)]
+_WORST = -1
+
+
+class Punish(Attacker):
+    """Lower what the policy has lately favoured, and raise what it has neglected.
+
+    "Lately" is the last `memory` rounds or so. θ moves the share `strength` of the way to the
+    parameter within `env.bounds` that is worst for those choices.
+    """
+
+    memory: Count = 200
+    _: KW_ONLY
+    strength: Share = 1.0
+
+    def start(self, problem: AttackProblem) -> "PunishState":
+        leaning = new_leaning("Punish", problem, self.memory, self.strength, 1.0, towards=False)
+        return PunishState(leaning)
+
+
+@state
+class PunishState(NamedTuple):
+    away: Leaning
+
+    def deal(self, view: View, theta: Array) -> None:
+        self.away.deal(theta)
+
+    def observe(self, view: View, arm: int, reward: float) -> None:
+        self.away.note(view, arm)
+
+
+class Lure(Attacker):
+    """Make a poor arm look best, withdraw once the policy plays it, and return when it recovers.
+
+    The bait is `arm`, or else each round's truly worst arm. While it lures, θ moves the share
+    `strength` of the way to the parameter within `env.bounds` that favours the bait most. A `lift`
+    below 1 raises the bait less, so that the other arms' fall does the work.
+
+    It withdraws, and spends nothing, once the policy has taken the bait in the share `share` of the
+    last `memory` rounds or so. It returns when that has fallen to `resume` times as much. Without
+    an `arm`, a round counts by its regret, as a share of the worst arm's.
+    """
+
+    arm: Natural | None = None
+    share: Share = 0.8
+    memory: Count = 200
+    _: KW_ONLY
+    resume: Probability = 0.5
+    strength: Share = 1.0
+    lift: Probability = 1.0
+
+    def start(self, problem: AttackProblem) -> "LureState":
+        if self.arm is not None and problem.kind == "actions" and problem.env.n_scenes != 1:
+            raise ValueError("each round draws fresh actions, so no arm lasts: leave out arm=")
+        bait = _WORST if self.arm is None else checked_target(self.arm, problem)
+        leaning = new_leaning("Lure", problem, self.memory, self.strength, self.lift, towards=True)
+        levels = self.share, self.resume * self.share, 1 / self.memory
+        return LureState(leaning, bait, *levels, Scalar(), Counter(1))
+
+
+@state
+class LureState(NamedTuple):
+    towards: Leaning
+    bait: int
+    withdraw_at: float
+    resume_at: float
+    rate: float
+    taken: Scalar  # how much of the bait, lately
+    luring: Counter
+
+    def deal(self, view: View, theta: Array) -> None:
+        if self.luring.value:
+            self.towards.deal(theta)
+
+    def observe(self, view: View, arm: int, reward: float) -> None:
+        bait, taken = self.bait, 1.0 if arm == self.bait else 0.0
+        if bait == _WORST:
+            bait, best, worst = arm, view.means[arm], view.means[arm]
+            for other in range(view.n_arms):
+                if view.available[other]:
+                    best = max(best, view.means[other])
+                    if view.means[other] < worst:
+                        bait, worst = other, view.means[other]
+            taken = (best - view.means[arm]) / (best - worst) if best > worst else 1.0
+        self.towards.note(view, bait)
+        self.taken.value += self.rate * (taken - self.taken.value)
+        if self.taken.value >= self.withdraw_at:
+            self.luring.value = 0
+        elif self.taken.value <= self.resume_at:
+            self.luring.value = 1
