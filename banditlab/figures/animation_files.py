@@ -7,31 +7,17 @@ import base64
 import html
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from string import Template
 from typing import IO
 
-import numpy as np
 from PIL import Image
 
 from banditlab.figures import palette
 
 FRAMES_PER_SECOND = 12.5  # a GIF counts in hundredths of a second
 _LAST_FRAME_MILLISECONDS = 2000
-
-
-def with_one_palette(frames: Iterable[Image.Image]) -> list[Image.Image]:
-    """In the last frame's colours, so that what stands still is stored once and never flickers."""
-    *earlier, last = frames
-    colors = last.quantize(255, method=Image.Quantize.MAXCOVERAGE)
-    done = [frame.quantize(palette=colors, dither=Image.Dither.NONE) for frame in (*earlier, last)]
-    # Pillow matches colours roughly, which would tint the background.
-    entries, background = np.reshape(colors.getpalette() or [], (-1, 3)), np.asarray(done[-1])[0, 0]
-    entries[background] = np.asarray(last)[0, 0]
-    for frame in done:
-        frame.putpalette(entries.ravel().tolist())
-    return done
 
 
 def write_gif(file: IO[bytes], frames: Sequence[Image.Image], seconds: float) -> None:

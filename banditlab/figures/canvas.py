@@ -11,15 +11,17 @@ import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
 from banditlab.base.atomic_write import replacing
 from banditlab.figures import palette
+from banditlab.figures.fonts import add_missing_fonts
 from banditlab.figures.latex import escape
 
 SIZE = (5.5, 3.4)  # inches: the text width of a one-column paper
 DPI = 300
-# Dashes tell policies apart in grey print. Five dashes and eight colours make 40 styles.
+# Dashes tell policies apart in grey print. The palette has 40 colours.
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (1, 1)), (0, (3, 1, 1, 1, 1, 1)))
 MARKERS = "os^Dv"
 # A legend with more entries goes beside the axes, and with yet more, or with long ones, below them.
@@ -103,6 +105,7 @@ def add_legend(
     for text in legend.get_texts():
         if text.get_text() in originals and not text.get_usetex():
             text.set(text=originals[text.get_text()], parse_math=False)
+    add_missing_fonts(ax.findobj(Text))
     if below and ax in _own_axes:  # the figure grows, so that the curves keep their room
         figure = _root(ax)
         figure.set_figheight(SIZE[1] + legend.get_window_extent().height / figure.dpi)
@@ -136,6 +139,7 @@ def checked_path(name: str, path: str | os.PathLike[str]) -> Path:
 def save_figure(ax: Axes, path: str | os.PathLike[str]) -> None:
     """Save the whole figure. An older file stays until the new one is complete."""
     path = checked_path("save", path)
+    add_missing_fonts(_root(ax).findobj(Text))
     # Conferences refuse the Type 3 fonts that matplotlib embeds by default.
     with mpl.rc_context({"pdf.fonttype": 42}), replacing(path) as file:
         kind = path.suffix[1:].lower()

@@ -1,92 +1,62 @@
 """The frames of an animation.
 
-matplotlib's own animations draw the whole figure for each frame. Here it is drawn twice, with and
-without its curves, and a frame takes from the first what lies left of its round.
+matplotlib's own animations draw the whole figure for each frame. Here the axes are drawn only when
+they change, and each frame's data are painted over a copy of them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
+from matplotlib.colors import to_rgb
 from PIL import Image
 
-from banditlab.figures import canvas
-from banditlab.figures.moving_estimates import true_marker
-
-_PANEL_WIDTH, _HEIGHT = 3.9, 3.3  # inches
-_LONGEST_LABEL = 60
+from banditlab.figures import palette
+from banditlab.figures.artists import PIXELS_PER_INCH
+from banditlab.figures.sheet import Sheet, SheetFigure
 
 
-def new_figure(panels: int, dpi: int) -> Figure:
-    figure = Figure((_PANEL_WIDTH * max(panels, 1.6), _HEIGHT), dpi=dpi, layout="constrained")
-    FigureCanvasAgg(figure)
-    return figure
+def frames(sheets: Sequence[Sheet], least_width: int) -> list[Image.Image]:
+    """A picture of each sheet, `least_width` pixels wide or more.
 
-
-def add_legend(figure: Figure, styles: Mapping[str, int], *, truth: bool) -> None:
-    """One legend under all panels, for which the figure grows."""
-    handles = [Line2D([], [], **canvas.line_style(index)) for index in styles.values()]
-    names = [k if len(k) <= _LONGEST_LABEL else k[: _LONGEST_LABEL - 1] + "…" for k in styles]
-    if truth:
-        handles, names = [*handles, true_marker([], [])], [*names, "Truth"]
-    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, names)))))
-    texts = [canvas.literal(name) for name in names]
-    legend = figure.legend(handles, texts, loc="outside lower center", ncols=columns, frameon=False)
-    figure.set_figheight(_HEIGHT + legend.get_window_extent().height / figure.dpi)
-
-
-def frames(
-    figure: Figure,
-    rounds: Sequence[int],
-    timelines: Sequence[Axes],
-    draw: Callable[[int], None] | None,
-) -> Iterator[Image.Image]:
-    """A picture at each of `rounds`. `timelines` are the finished axes whose x is the round.
-
-    `draw` paints whatever else moves, given the frame's number.
+    All have the last one's colours, so that what stands still is stored once and never flickers.
     """
-    surface = figure.canvas
-    assert isinstance(surface, FigureCanvasAgg)
-    counter = timelines[0].set_title(f"Round {rounds[-1]:,}", loc="right", size="medium", pad=14)
-    finished = _pixels(surface, redraw=True)
-    figure.set_layout_engine("none")
-    names = {ax: [text.get_window_extent() for text in ax.texts] for ax in timelines}
-    for ax in timelines:
-        for artist in (*ax.lines, *ax.collections, *ax.patches, *ax.texts):
-            artist.set_visible(False)
-    counter.set_text("")
-    surface.draw()  # type: ignore[no-untyped-call]
-    empty = surface.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
-    for frame, t in enumerate(rounds):
+    pictures = _pictures(sheets[::-1], least_width)
+    last = next(pictures)
+    colors = last.quantize(255, method=Image.Quantize.MAXCOVERAGE)
+    done = [last.quantize(palette=colors, dither=Image.Dither.NONE)]
+    done += [picture.quantize(palette=colors, dither=Image.Dither.NONE) for picture in pictures]
+    # Pillow matches colours roughly, which would tint the background and the policies.
+    entries = np.reshape(colors.getpalette() or [], (-1, 3))
+    for color in (*map(palette.color, sheets[-1].policies.values()), "white"):
+        exact = tuple(round(255 * part) for part in to_rgb(color))
+        nearest = Image.new("RGB", (1, 1), exact).quantize(palette=colors, dither=Image.Dither.NONE)
+        entries[np.asarray(nearest)[0, 0]] = exact
+    for frame in done:
+        frame.putpalette(entries.ravel().tolist())
+    return done[::-1]
+
+
+def _pictures(sheets: Sequence[Sheet], least_width: int) -> Iterator[Image.Image]:
+    standing = None
+    for sheet in sheets:
+        if standing != (standing := _standing(sheet)):
+            drawn = SheetFigure(sheet, sheets)
+            figure = drawn.figure
+            figure.set_dpi(max(least_width / figure.get_figwidth(), PIXELS_PER_INCH))
+            figure.set_facecolor("white")
+            surface = FigureCanvasAgg(figure)
+            surface.draw()  # type: ignore[no-untyped-call]
+            empty = surface.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
         surface.restore_region(empty)  # type: ignore[no-untyped-call]
-        if draw is not None:
-            draw(frame)
-        counter.set_text(f"Round {t:,}")
-        figure.draw_artist(counter)
-        picture = _pixels(surface)
-        for ax in timelines:
-            _uncover(picture, finished, ax, names[ax], t)
-        yield picture
+        for artist in drawn.contents(sheet):
+            figure.draw_artist(artist)
+            artist.remove()
+        buffer = np.asarray(surface.buffer_rgba())  # type: ignore[no-untyped-call]
+        yield Image.fromarray(buffer).convert("RGB")
 
 
-def _pixels(surface: FigureCanvasAgg, *, redraw: bool = False) -> Image.Image:
-    if redraw:
-        surface.draw()  # type: ignore[no-untyped-call]
-    buffer = np.asarray(surface.buffer_rgba())  # type: ignore[no-untyped-call]
-    return Image.fromarray(buffer).convert("RGB")
-
-
-def _uncover(
-    picture: Image.Image, finished: Image.Image, ax: Axes, names: list[Bbox], t: int
-) -> None:
-    """Copy the curves up to round t, and the whole name of each event that has happened."""
-    now = ax.get_xaxis_transform().transform((t, 0))[0] + 1
-    left, bottom, _, top = ax.bbox.extents
-    regions = [(left, bottom, now, top), *(box.extents for box in names if box.x0 < now)]
-    for x0, y0, x1, y1 in regions:
-        box = int(x0), int(picture.height - y1), int(x1) + 1, int(picture.height - y0) + 1
-        picture.paste(finished.crop(box), box)
+def _standing(sheet: Sheet) -> object:
+    """All that `SheetFigure` draws by itself."""
+    axes = [[(one.x, one.y, one.height) for one in panel.drawings] for panel in sheet.panels]
+    return axes, [panel.keys for panel in sheet.panels], sheet.caption

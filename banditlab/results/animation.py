@@ -1,24 +1,29 @@
-"""Picking from a `Result` what its animation shows."""
+"""Animations: sheets of panels as a GIF or a page, and the sheets of a `Result`."""
 
 import html
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import IO, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from banditlab.base.arrays import Integers
 from banditlab.base.atomic_write import PathLike, file_path, replacing
 from banditlab.base.checks import Range, counted
-from banditlab.figures import animation_files, canvas, frames
-from banditlab.figures.moving_estimates import Estimates, MovingEstimates
+from banditlab.figures import animation_files, canvas
+from banditlab.figures.frames import frames
+from banditlab.figures.picture import PANEL_HEIGHT, Picture
+from banditlab.figures.sheet import DrawnPanel, Sheet
 from banditlab.results.kinds import NAMES, RegretKind, checked_kind
+from banditlab.results.pictures.learning_rate import RATE_HEIGHT, draw_driver, draw_rate
+from banditlab.results.pictures.parameters import draw_parameters, estimate_names, parameter_shape
+from banditlab.results.pictures.regret import draw_regret
+from banditlab.results.pictures.replay import Excerpt, Moment, Thinned
 
-_GIF_DPI, _PAGE_DPI = 90, 120
+SECONDS = 8
+_GIF_WIDTH, _PAGE_WIDTH = 1440, 1200  # pixels; the GIF's fill a slide
 _MOST_FRAMES = 200  # a longer animation shows each for longer
-_MOST_REPLICATES = 200  # of the small dots
+_POINTS = 300  # on a curve, besides the frames' own rounds
 
 
 class Player:
@@ -49,134 +54,113 @@ def animate(
     if not result.t:
         raise ValueError("there is nothing to replay before the first round: step the simulation")
     if save is None:
-        return Player(_page(result, styles, kind, seconds))
+        return Player(_page(_sheets(result, styles, kind, seconds), result, kind, seconds))
     suffix = file_path(save).suffix.lower()
     if suffix not in (".gif", ".html"):
         raise ValueError(f"save must end in .gif or .html, unlike {str(save)!r}")
     with replacing(save) as file:
-        if suffix == ".gif":
-            pictures = _pictures(result, styles, kind, _stops(result, seconds), for_gif=True)
-            animation_files.write_gif(file, pictures, seconds)
-        else:
-            file.write(_page(result, styles, kind, seconds).encode(errors="backslashreplace"))
+        write_animation(file, suffix, _sheets(result, styles, kind, seconds), result, kind, seconds)
     return None
 
 
-def _stops(result: Any, seconds: float) -> Integers:
+def stops(result: Any, seconds: float = SECONDS) -> Integers:
     """The position of each frame among the recorded rounds, as evenly spaced as they allow."""
-    count = min(round(seconds * animation_files.FRAMES_PER_SECOND), _MOST_FRAMES)
-    stops: Integers = np.unique(result.rounds.searchsorted(np.linspace(0, result.t, count)))
-    return stops
+    return _evenly(result, min(round(seconds * animation_files.FRAMES_PER_SECOND), _MOST_FRAMES))
 
 
-def _page(result: Any, styles: Mapping[str, int], kind: RegretKind, seconds: float) -> str:
-    stops = _stops(result, seconds)
-    rounds, curves = result.rounds[stops], getattr(result, kind)
-    caption = f"{counted(result.replicates, 'replicate')}, seed {result.seed}. "
-    caption += f"Beside each policy is its mean {NAMES[kind]}. "
-    if result.replicates > 1:
-        caption += "Bands hold 5–95% of the replicates. Large dots are the first replicate's. "
-    if result.instances[0].env.has_parameter:
-        caption += "◆ is the true parameter."
+def write_animation(
+    file: IO[bytes],
+    suffix: str,
+    sheets: Sequence[Sheet],
+    result: Any,
+    kind: RegretKind,
+    seconds: float = SECONDS,
+) -> None:
+    """As ".gif" or ".html". There is a sheet for each of the result's `stops`."""
+    if suffix == ".gif":
+        animation_files.write_gif(file, frames(sheets, _GIF_WIDTH), seconds)
+    else:
+        file.write(_page(sheets, result, kind, seconds).encode(errors="backslashreplace"))
+
+
+def run_caption(result: Any, replicate: int) -> list[str]:
+    """The sentences under a sheet, given the `replicate` that it shows by itself."""
+    caption = [f"{counted(result.replicates, 'replicate')}, seed {result.seed}."]
+    return caption + [f"Where one run is shown, it is run {replicate}."] * (result.replicates > 1)
+
+
+def _evenly(result: Any, count: int) -> Integers:
+    positions: Integers = np.unique(result.rounds.searchsorted(np.linspace(0, result.t, count)))
+    return positions
+
+
+def _page(sheets: Sequence[Sheet], result: Any, kind: RegretKind, seconds: float) -> str:
+    positions, last = stops(result, seconds), sheets[-1]
+    rounds, curves = result.rounds[positions], getattr(result, kind)
     return animation_files.page(
-        _pictures(result, styles, kind, stops, for_gif=False),
+        # The page has its legend and its caption as text.
+        frames([sheet._replace(legend=False, caption=()) for sheet in sheets], _PAGE_WIDTH),
         rounds.tolist(),
         seconds,
-        regrets={k: (style, curves[k][:, stops].mean(axis=0)) for k, style in styles.items()},
+        regrets={k: (i, curves[k][:, positions].mean(axis=0)) for k, i in last.policies.items()},
         events=[
             (f"{type(event).__name__} at round {event.at:,}", rounds.searchsorted(event.at))
             for event in (result.events if result.has("events") else ())
             if event.at < result.t
         ],
-        caption=caption,
+        caption=" ".join([f"Beside each policy is its mean {NAMES[kind]}.", *last.caption]),
     )
 
 
-def _pictures(
-    result: Any, styles: Mapping[str, int], kind: RegretKind, stops: Integers, *, for_gif: bool
-) -> list[Any]:
-    first = result.instances[0]  # each instance has a θ of its own
-    truth = _as_points(first.env, first.theta[None, stops]) if first.env.has_parameter else None
-    found = (_estimates(first, label, style, stops) for label, style in styles.items())
-    estimates = [one for one in found if one is not None]
-    has_parameters = truth is not None or bool(estimates)
-    rates = {name: _publishers(result, styles, name) for name in ("eta", "entropy")}
-    rates = {name: labels for name, labels in rates.items() if labels}
-
-    columns = [1.25, *[1] * has_parameters, *[1.1] * bool(rates)]
-    figure = frames.new_figure(len(columns), _GIF_DPI if for_gif else _PAGE_DPI)
-    grid = figure.add_gridspec(max(len(rates), 1), len(columns), width_ratios=columns)
-    timelines = [_timeline(result, figure, grid[:, 0], kind, list(styles))]
-    for row, (name, labels) in enumerate(rates.items()):
-        timelines.append(ax := _timeline(result, figure, grid[row, -1], name, labels))
-        if name == "eta" and ax.dataLim.y0 > 0 and ax.dataLim.y1 > 10 * ax.dataLim.y0:
-            ax.set_yscale("log")
-            ax.yaxis.set_minor_formatter(NullFormatter())
-        for text in list(ax.texts):  # the regret's panel names the events
-            text.remove()
-        if row < len(rates) - 1:
-            ax.set_xlabel("")
-    draw = None
-    if has_parameters:
-        name = "Mean loss" if first.env.losses else "Mean reward"
-        draw = MovingEstimates(
-            figure.add_subplot(grid[:, 1]),
-            None if truth is None else truth[0],
-            estimates,
-            name if first.env.kind == "arms" else "θ",
-        ).draw
-    for ax in figure.axes:
-        ax.spines[["top", "right"]].set_visible(False)
-    if for_gif:  # a page has its legend as text
-        frames.add_legend(figure, styles, truth=truth is not None)
-    pictures = frames.frames(figure, result.rounds[stops].tolist(), timelines, draw)
-    return animation_files.with_one_palette(pictures)
+_Part = tuple[Picture, Thinned, Callable[[Picture, Moment], None]]
 
 
-def _timeline(result: Any, figure: Figure, place: Any, what: str, labels: list[str]) -> Axes:
-    ax: Axes = result.plot(what, ax=figure.add_subplot(place), policies=labels, detections=False)
-    if legend := ax.get_legend():
-        legend.remove()
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    return ax
+def _sheets(
+    result: Any, styles: Mapping[str, int], kind: RegretKind, seconds: float
+) -> list[Sheet]:
+    shown = stops(result, seconds)
+    positions = np.union1d(shown, _evenly(result, _POINTS))
+    panels = dict(_default_panels(result, positions, styles, kind))
+    caption = run_caption(result, 0)
+
+    def sheet(count: int) -> Sheet:
+        for picture, record, draw in (part for parts in panels.values() for part in parts):
+            with picture.drawing():
+                draw(picture, Moment(Excerpt(record, count), styles))
+        drawn = [DrawnPanel(title, [part[0].drawn for part in panels[title]]) for title in panels]
+        return Sheet(drawn, int(result.rounds[positions[count - 1]]), styles, caption)
+
+    sheet(len(positions))  # the last round decides the axes
+    with ExitStack() as fixed:
+        for parts in panels.values():
+            for picture, _, _ in parts:
+                fixed.enter_context(picture.fixed_axes())
+        return [sheet(count) for count in positions.searchsorted(shown) + 1]
 
 
-def _publishers(result: Any, styles: Mapping[str, int], name: str) -> list[str]:
-    """The policies for which the trace `name` is one number."""
-    return [k for k in styles if name in result.traces(k) and result.trace(k, name).ndim == 2]
+def _default_panels(
+    result: Any, positions: Integers, styles: Mapping[str, int], kind: RegretKind
+) -> Iterator[tuple[str, list[_Part]]]:
+    """Those of a lab, as far as the result has their traces."""
+    record, first = Thinned(result, positions), result.instances[0]  # each has a θ of its own
 
+    def traces(name: str) -> list[Any]:
+        return [first.trace(label, name) for label in styles if name in result.traces(label)]
 
-def _parameter_shape(env: Any) -> tuple[int, int]:
-    """Points × coordinates: a point for each arm, or a single one."""
-    return 1 if env.kind == "actions" else env.n_arms, 1 if env.kind == "arms" else env.dim
+    def is_a_number(name: str) -> bool:
+        return {trace.ndim for trace in traces(name)} == {2}
 
-
-def _as_points(env: Any, values: Any) -> Any:
-    """Replicates × frames × points × at most two coordinates, if the values are parameters."""
-    shape = _parameter_shape(env)
-    if values[0, 0].size != np.prod(shape):
-        return None
-    return values.reshape(*values.shape[:2], *shape)[..., :2]
-
-
-def _estimates(result: Any, label: str, style: int, stops: Integers) -> Estimates | None:
-    for name in ("theta", "mean") if result.env.kind == "arms" else ("theta",):
-        if name in result.traces(label):
-            centres = _as_points(result.env, result.trace(label, name)[:_MOST_REPLICATES, stops])
-            if centres is not None:
-                return Estimates(style, centres, _confidence_sets(result, label, stops))
-    return None
-
-
-def _confidence_sets(result: Any, label: str, stops: Integers) -> Any:
-    (points, dim), traces = _parameter_shape(result.env), result.traces(label)
-    if "ellipsoid" in traces:
-        shapes = result.trace(label, "ellipsoid")[0, stops]
-        if shapes[0].size == points * dim**2:
-            return shapes.reshape(-1, points, dim, dim)[..., :2, :2]
-        if dim == 1 and shapes[0].shape == (points, points):  # one set for all arms: project it
-            return shapes.diagonal(axis1=1, axis2=2)[..., None, None]
-    if dim == 1 and "width" in traces and result.trace(label, "width")[0, 0].size == points:
-        return result.trace(label, "width")[0, stops].reshape(-1, points, 1, 1) ** 2
-    return None
+    yield "Regret", [(Picture("round", ""), record, lambda p, view: draw_regret(p, view, kind))]
+    if first.env.has_parameter or any(map(traces, estimate_names(first.env))):
+        picture = Picture("", "", square=parameter_shape(first.env)[1] > 1)
+        yield "Parameters", [(picture, Thinned(first, positions), draw_parameters)]
+    rates: list[_Part] = []
+    if is_a_number("eta"):
+        rates.append((Picture("", "", height=RATE_HEIGHT), record, draw_rate))
+    if is_a_number("entropy"):
+        rates.append(
+            (Picture("", "entropy", height=PANEL_HEIGHT - RATE_HEIGHT), record, draw_driver)
+        )
+    if rates:
+        rates[-1][0].resize(rates[-1][0].height, "round")
+        yield "Learning rate", rates

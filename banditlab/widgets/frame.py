@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from banditlab.base.arrays import Array
+from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, Event
 from banditlab.figures import palette
 from banditlab.results.kinds import RegretKind
+from banditlab.results.pictures.view import event_noun
 from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation
 from banditlab.widgets.replicate_choice import ReplicateChoice, chosen_replicate
@@ -18,6 +21,7 @@ POINTS = 240
 """Rounds drawn on a curve: about one for each pixel."""
 POINTS_IN_MOTION = 80
 """The same while playing, as the browser's time for a frame grows with them."""
+POINTS_ZOOMED = 2000
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,29 @@ class Frame:
         """The policies to draw."""
         return [label for label in self.sim.policies if label not in self.hidden]
 
+    @property
+    def t(self) -> int:
+        return self.sim.t
+
+    @property
+    def env(self) -> Environment:
+        return self.sim.env
+
+    @property
+    def theta(self) -> Array:
+        return self.sim.theta
+
+    @cached_property
+    def event_names(self) -> list[tuple[int, str]]:
+        return [(event.at, event_noun(event)) for event in self.sim.events]
+
     def color(self, label: str) -> str:
+        return palette.color(self.color_number(label))
+
+    def color_number(self, label: str) -> int:
         if self.color_numbers is not None:
-            return palette.color(self.color_numbers[label])
-        return palette.color(list(self.sim.policies).index(label))
+            return self.color_numbers[label]
+        return list(self.sim.policies).index(label)
 
     def publishers(self, name: str) -> list[str]:
         """The policies to draw that publish the trace `name`."""

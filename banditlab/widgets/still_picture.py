@@ -12,7 +12,6 @@ from banditlab.widgets.lab_widget import LabWidget
 from banditlab.widgets.notices import explain
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-_NOTE = "A still picture: run this cell in Jupyter for the live lab, or see result.animate()."
 _ON_COLAB = (
     "The lab's widgets don't work on Colab, so this is a still picture. To watch the run, "
     "step it with `lab.sim.step(1000)` and call `lab.sim.result().animate()`."
@@ -21,13 +20,15 @@ _ON_COLAB = (
 
 def still_picture(lab: LabWidget) -> str:
     """A PNG of the lab's panels, in base 64."""
-    from banditlab.figures.charts import PIXELS_PER_INCH, write_figure
-    from banditlab.widgets.screen import screen_figure
+    from banditlab.figures.artists import PIXELS_PER_INCH
+    from banditlab.figures.sheet import draw_sheet, write_figure
+    from banditlab.widgets.screen import screen_sheet
 
     drawn, small = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        write_figure(drawn, screen_figure(lab.session, [lab], _NOTE), "png", dpi=PIXELS_PER_INCH)
+        sheet = screen_sheet(lab.session, [lab])._replace(patterns=False)
+        write_figure(drawn, draw_sheet(sheet), "png", dpi=PIXELS_PER_INCH)
     picture = Image.open(drawn).convert("RGB")
     picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "png")  # a third of the size
     return base64.b64encode(small.getvalue()).decode()

@@ -2,9 +2,11 @@
 
 import ipywidgets as ipw
 
+from banditlab.figures import palette
 from banditlab.figures.palette import COLORS, NEUTRAL
+from banditlab.widgets.chart_style import CHART_CSS
 
-INK = "var(--jp-content-font-color1)"
+INK = palette.INK
 GREY = NEUTRAL
 MOST_PANELS_IN_A_ROW = 6
 
@@ -107,27 +109,6 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
   flex: 0 0 auto; width: auto; color: var(--jp-ui-font-color1); background-color: transparent; }
 .bl-heading .widget-dropdown > select:hover, .bl-heading .widget-dropdown > select:focus {
   border-color: var(--jp-border-color1); background-color: var(--jp-layout-color1); }
-/* A chart that is given no height is square. */
-.bl-chart { position: relative; flex: 0 0 auto; margin: 0 auto; overflow: visible;
-  aspect-ratio: 1; }
-.bl-part .bl-picture { position: absolute; inset: 0; margin: 0; contain: strict; }
-.bl-picture div div { position: absolute; }
-.bl-picture div > svg { display: block; width: 100%; height: 100%; overflow: visible; }
-.bl-picture .bl-label { overflow: visible; }
-.bl-picture path { vector-effect: non-scaling-stroke; stroke-linecap: round;
-  stroke-linejoin: round; }
-.bl-picture path[stroke] { fill: none; }
-.bl-picture text { font: 11px sans-serif; dominant-baseline: central; paint-order: stroke;
-  stroke: var(--jp-layout-color0); stroke-width: 3px; stroke-linejoin: round; }
-.bl-part .bqplot { position: absolute; margin: 0; contain: strict; will-change: transform;
-  --bq-axislabel-fill: var(--jp-content-font-color1); --bq-axislabel-font: 12px sans-serif;
-  --bq-axis-tick-text-font: 11px sans-serif; --bq-axis-path-stroke: transparent;
-  --bq-axis-tick-stroke: rgba(128, 128, 128, 0.16);
-  --bq-content-scatter-font-color: var(--jp-content-font-color1); }
-.bl-part .bqplot, .bl-part .bqplot svg { background: none !important; }
-.bl-part .bqplot .plotarea_background { stroke: var(--jp-border-color2); fill: none !important; }
-.bl-part .bqplot text { pointer-events: none; }
-.bl-part .bqplot path.dot.element { cursor: grab; }
 
 .bl-part .widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 0 auto; padding: 0 9px;
   min-width: 0; }
@@ -158,5 +139,5 @@ _OVERFLOW = "".join(
 
 
 def style_sheet() -> ipw.HTML:
-    rules = _CSS.replace("STOPPED", _STOPPED) + _OVERFLOW
+    rules = _CSS.replace("STOPPED", _STOPPED) + _OVERFLOW + CHART_CSS
     return ipw.HTML(f"<style>{rules}</style>", layout={"display": "none"})

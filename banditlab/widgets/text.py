@@ -11,8 +11,8 @@ from banditlab.base.checks import counted
 from banditlab.envs.events import Corrupt, Drift, Event, Follow, Shift, ShiftContexts
 from banditlab.problem.contexts import ContextLaw
 from banditlab.problem.description import Description
+from banditlab.results.pictures.view import event_noun
 
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(,\d{3})+(\.\d*)?")
 
 
@@ -24,11 +24,6 @@ def span(text: str, css_class: str = "") -> str:
 def number(value: float) -> str:
     """Whole from 100 on, and three significant digits below."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0.0:.3g}"
-
-
-def coordinate(symbol: str, index: int) -> str:
-    """The name of a coordinate, counted from 1: x₁ for index 0."""
-    return symbol + str(index + 1).translate(_SUBSCRIPTS)
 
 
 def shorten(text: str, length: int) -> str:
@@ -97,14 +92,7 @@ def describe(event: Event) -> str:
 
 
 def event_name(event: Event) -> str:
-    nouns = {
-        Shift: "shift",
-        Drift: "drift",
-        Corrupt: "corruption",
-        ShiftContexts: "shift of contexts",
-    }
-    noun = nouns.get(type(event), "adversary")
-    return f"the {noun} at round {event.at:,}"
+    return f"the {event_noun(event)} at round {event.at:,}"
 
 
 def brief_law(law: ContextLaw) -> str:
@@ -119,7 +107,8 @@ def _action(event: Event) -> str:
     if isinstance(event, Shift):
         return f"shift to {brief_theta(event.theta)}"
     if isinstance(event, Drift):
-        return f"drift to {brief_theta(event.theta)} over {counted(event.rounds, 'round')}"
+        arc = " on an arc" * (event.path == "arc")
+        return f"drift to {brief_theta(event.theta)}{arc} over {counted(event.rounds, 'round')}"
     if isinstance(event, Corrupt):
         strategy = (
             _name(event.strategy) if event.theta is None else f"deal {brief_theta(event.theta)}"

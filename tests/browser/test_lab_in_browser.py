@@ -43,7 +43,7 @@ def test_play_pause_step_and_reset(notebook):
 
 def test_a_typed_and_a_dragged_shift_arrive_while_playing(notebook):
     lab = notebook.lab(LINEAR)
-    truth = lab.panel("Parameters").locator(".object_grp path.dot")
+    truth = lab.panel("Parameters").locator("path.dot[style*='stroke-width: 1']")
     lab.click("Play")
     notebook.wait_until(lambda: lab.round() > 0)
     lab.root.get_by_label("θ", exact=True).fill("0, 1")
@@ -87,8 +87,8 @@ def test_a_corruption_reaches_the_simulation_and_the_plots(notebook):
     tops = {panel.bounding_box()["y"] for panel in lab.root.locator(".bl-panel").all()}
     assert len(tops) == 1
     lab.click("Play")
-    # A line and a band for each policy; for 1/η and for the entropy, and two guides.
-    clean = {"Regret": 4, "Learning rate": 6}
+    # A mean, a band and a run for each policy; two each for 1/η, the entropy and the guides.
+    clean = {"Regret": 6, "Learning rate": 6}
     notebook.wait_until(lambda: {title: len(lab.curves(title)) for title in clean} == clean)
     lab.root.get_by_label("C", exact=True).fill("30")
     typed_at = lab.round()
@@ -106,7 +106,7 @@ def test_a_corruption_reaches_the_simulation_and_the_plots(notebook):
     ticks = lab.panel("Regret").locator(".tick text")
     notebook.wait_until(lambda: {"0", "1", "10"} & set(ticks.all_text_contents()) == {"1", "10"})
     lab.root.locator(".bl-key", has_text="LinUCB").click()
-    notebook.wait_until(lambda: len(lab.curves("Regret")) == clean["Regret"])
+    notebook.wait_until(lambda: len(lab.curves("Regret")) == clean["Regret"] + 2 - 3)
     lab.tab("Panels")
     lab.root.get_by_label("Parameters").uncheck()
     expect(lab.panel("Parameters")).to_have_count(0)

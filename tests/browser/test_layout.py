@@ -48,13 +48,6 @@ def test_play_the_regret_and_the_perturbations_are_on_screen_and_stay_put(window
     expect(lab.root).to_contain_text("would change nothing")
     assert places() == before
 
-    # The picture lies exactly behind the axes, in square charts too.
-    for chart in lab.root.locator(".bl-chart").all():
-        plot, picture = (chart.locator(s) for s in (".plotarea_background", ".bl-picture div div"))
-        window.wait_until(
-            lambda a=plot, b=picture: a.bounding_box() == pytest.approx(b.bounding_box(), abs=1.5)
-        )
-
 
 @pytest.mark.parametrize("file_browser", [False, True])
 def test_in_half_a_window_step_is_beside_each_panel_and_nothing_is_cut_off(notebook, file_browser):

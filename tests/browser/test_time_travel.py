@@ -69,7 +69,7 @@ def test_the_worst_attack_is_searched_for_stopped_and_added(notebook):
 
 def test_a_policy_is_tuned_and_another_added(notebook):
     lab = notebook.lab(PLAYED)
-    notebook.wait_until(lambda: len(lab.curves("Regret")) == 4)
+    notebook.wait_until(lambda: len(lab.curves("Regret")) == 6)
     before = lab.curves("Regret")
     lab.tab("Policies")
     lab.root.get_by_label("Tune").select_option("D-LinUCB")
@@ -80,7 +80,7 @@ def test_a_policy_is_tuned_and_another_added(notebook):
     lab.root.locator(".widget-tab").get_by_role("textbox").nth(1).fill("UCB()")
     lab.click("Add")
     expect(lab.root.locator(".bl-key")).to_have_count(3)
-    notebook.wait_until(lambda: len(lab.curves("Regret")) == 6)
+    notebook.wait_until(lambda: len(lab.curves("Regret")) == 9)
 
 
 def test_the_downloaded_script_reproduces_what_was_clicked(notebook):

@@ -58,8 +58,8 @@ def test_the_regret_grows_with_the_round_on_a_white_ground(result, tmp_path):
 
 def test_the_true_parameter_moves_at_its_shift(result, tmp_path):
     def diamond(frame):
-        dark = frame[30:230, -230:].max(axis=2) < 30
-        solid = dark[:-2, :-2] & dark[2:, 2:] & dark[2:, :-2] & dark[:-2, 2:] & dark[1:-1, 1:-1]
+        dark = frame[80:520, -480:].max(axis=2) < 30
+        solid = dark[:-6, :-6] & dark[6:, 6:] & dark[6:, :-6] & dark[:-6, 6:] & dark[3:-3, 3:-3]
         return np.argwhere(solid).mean(axis=0)
 
     frames = frames_of(result, tmp_path)
@@ -68,11 +68,12 @@ def test_the_true_parameter_moves_at_its_shift(result, tmp_path):
     assert down < -50 and across == pytest.approx(down, abs=2)
 
 
-def test_a_default_gif_with_every_panel_is_small(result, tmp_path):
+@pytest.mark.long
+def test_a_default_gif_with_every_panel_fills_a_slide_and_is_small(tmp_path):
     frames = frames_of(played(contextual(20)), tmp_path, seconds=8)
     assert (tmp_path / "run.gif").stat().st_size < 5e6
     assert len(frames) == 100
-    assert frames[0].shape[1] == 1.5 * frames_of(result, tmp_path)[0].shape[1]  # a third panel
+    assert frames[0].shape[1] >= 1280
 
 
 def test_policies_are_left_out_and_keep_their_colours(tmp_path):

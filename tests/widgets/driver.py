@@ -97,7 +97,7 @@ def displayed(lab):
 def strokes(chart, color=None, **traits):
     """The x and y of what a chart draws with this `stroke_width`, `line_style` or `fill`."""
     found = []
-    for x, y, own, _, width, dash in chart.strokes:
+    for x, y, own, _, width, dash, *_ in chart.strokes:
         style = {"stroke_width": width, "line_style": dash, "fill": "none" if width else "inside"}
         if color in (None, own) and all(style[k] == v for k, v in traits.items()):
             first, last = np.flatnonzero(~np.isnan(y))[[0, -1]]

@@ -22,5 +22,5 @@ def rectangles(chart, color):
     return found
 
 
-def words(captions):
-    return [text.text for text in captions.texts]
+def words(chart):
+    return [text.text for text in chart.texts]

@@ -1,11 +1,10 @@
-from xml.etree import ElementTree
-
+import bqplot as bq
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from banditlab.widgets.axis import round_ticks
+from banditlab.figures.axis import round_ticks
 from banditlab.widgets.chart import Chart
 from tests.widgets.driver import curves, strokes
 
@@ -51,27 +50,61 @@ def test_single_points_stay_separate_series_and_large_rounds_do_not_wrap():
     assert [x.tolist() for x, _ in strokes(chart)] == [[2**33]] * 2
 
 
-def test_the_picture_puts_each_point_in_its_place_and_keeps_words_as_text():
+def messages(chart):
+    """Collects what the chart's widgets send from now on."""
+    sent = []
+    axes = [part for axis in (chart.x, chart.y) for part in (axis.widget, axis.scale)]
+    for widget in (chart.figure, *chart.figure.marks, *axes):
+        widget._send = lambda message, buffers=None, widget=widget: sent.append((widget, message))
+    return sent
+
+
+def test_the_data_are_bqplots_marks_one_for_each_width_and_dash():
     chart = Chart("x", "y")
-    chart.x.limits, chart.y.limits = (0, 10), (-1, 1)
     with chart.drawing():
-        chart.line([0, 5, 6, 10], [-1, 0.5, np.nan, 1], '"><b>')
+        chart.band([0, 5], [0, 1], [1, 2], "red")
+        chart.line([0, 5, 6, 10], [-1, 0.5, np.nan, 1], "red")
+        chart.line([0, 5, 6], [3, 4, np.inf], "blue")
+        chart.line([0, 1], [2, 2], "blue", dash="dashed")
+        chart.dots([1, np.nan, 2], [3, 3, 4], "green", size=10)
         chart.text(5, 0.5, "<b>&")
-    picture = ElementTree.fromstring(chart.picture.value)
-    (path,), (words,) = picture.iter("path"), picture.iter("text")
-    assert (path.get("d"), path.get("stroke")) == ("M0 4000h.1L2000 1000M4000 0h.1", '"><b>')
-    assert (words.text, words.get("y")) == ("<b>&", "25.00%")
+    dashed, solid, dots, words = chart.marks
+    assert chart.marks == chart.figure.marks
+    assert (dashed.line_style, dashed.y.tolist()) == ("dashed", [2, 2])
+    assert (solid.colors[1:], solid.fill_colors) == (["red", "blue"], ["red", None, None])
+    # A curve must end on a point, or the browser logs an error.
+    expected = [[0, 1, 2, 1], [-1, 0.5, np.nan, 1], [np.nan, np.nan, 3, 4]]
+    np.testing.assert_array_equal(solid.y, expected)
+    assert isinstance(dots, bq.Scatter) and (dots.x.tolist(), dots.y.tolist()) == ([1, 2], [3, 4])
+    assert dots.size == pytest.approx(np.pi * 25)
+    assert isinstance(words, bq.Label) and words.text.tolist() == ["<b>&"]
 
 
-def test_an_unchanged_picture_sends_nothing_and_an_empty_one_clears():
-    chart, sent = Chart("x", "y"), []
-    for _ in range(2):
+def test_only_what_has_changed_is_sent_and_an_empty_drawing_clears():
+    def draw(height):
         with chart.drawing():
-            chart.dots([1, 2], [3, 4], "red")
+            chart.line([1, 2, 3], [0, np.nan, 4], "red")
+            chart.dots([1, 2], [height, 4], "red")
             chart.text(1, 3, "here")
-        for widget in (chart.picture, chart.x.widget, chart.x.scale, chart.figure):
-            widget._send = lambda message, buffers=None: sent.append(message)
+
+    chart = Chart("x", "y")
+    draw(3)
+    sent = messages(chart)
+    draw(3)
     assert sent == []
+    draw(2)
+    ((mark, message),) = sent
+    assert (mark, message["buffer_paths"]) == (chart.marks[1], [["y", "value"]])
     with chart.drawing():
         pass
-    assert strokes(chart) == []
+    assert not chart.marks and not any(mark.y.size for mark in chart.figure.marks)
+
+
+def test_marks_of_ones_own_stay_on_top_while_unused_ones_go():
+    chart = Chart("x", "y")
+    chart.add_mark(own := bq.Scatter(x=[1], y=[1], **chart.mark_options()))
+    for width in range(1, 40):
+        with chart.drawing():
+            chart.line([0, 1], [0, 1], "red", width=width)
+    assert chart.figure.marks[-1] is own and len(chart.figure.marks) <= 17
+    assert [mark.stroke_width for mark in chart.figure.marks if mark.y.size > 1] == [39]

@@ -34,8 +34,8 @@ def test_ucbs_decision_shows_each_arms_terms_and_the_arm_then_played():
     assert np.allclose(points(panel.chart, color(0), stroke_width=8)[:, 1], means)
     assert np.allclose(bars[:, 2:], np.c_[means, means + np.sqrt(2 * np.log(201) / pulls)])
     assert points(panel.chart, INK)[::2, 1].tolist() == [0.2, 0.5, 0.7]
-    assert words(panel.counts) == [str(n) for n in pulls]
-    assert words(panel.captions) == ["chosen in round 201"]
+    assert words(panel.shares_chart) == [str(n) for n in pulls]
+    assert words(panel.chart) == ["chosen in round 201"]
     chosen = chosen_column(panel)
     panel.sim.step()
     assert panel.sim.result().history("UCB")[2].arm[-1] == chosen

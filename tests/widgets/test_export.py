@@ -11,10 +11,11 @@ import pytest
 from PIL import Image
 
 import banditlab as bl
+from banditlab.figures.sheet import draw_sheet
 from banditlab.widgets import still_picture
 from banditlab.widgets.controls import export
 from banditlab.widgets.panels import PANELS
-from banditlab.widgets.screen import screen_figure
+from banditlab.widgets.screen import screen_sheet
 from tests.widgets.driver import click, contextual, find, linear, open_tab, text_of, walk
 
 LABELS = ["=1+1", '<b>$\\nope{$ θ, "é"', "1/2", "_hidden"]
@@ -43,8 +44,8 @@ def test_the_figure_follows_the_menus_and_the_legend(lab):
     lab.panels = ["regret"]
     lab.panel("regret").axes.label = "log y"
     lab.panel("regret").measure.label = "dynamic"
-    (ax,) = screen_figure(lab.session, [lab]).axes
-    ends = [line.get_ydata()[-1] for line in ax.lines if len(line.get_ydata())]
+    (ax,) = draw_sheet(screen_sheet(lab.session, [lab])).axes
+    ends = [line.get_ydata()[-1] for line in ax.lines if line.get_linewidth() == 1.5]
     means = [lab.sim.result().final(label).mean() for label in LABELS[:3]]
     assert np.allclose(ends, np.log10(means))
     ticks = [float(label.get_text()) for label in ax.get_yticklabels()]
@@ -53,7 +54,7 @@ def test_the_figure_follows_the_menus_and_the_legend(lab):
 
 def test_figures_keep_labels_as_text(lab):
     words = words_in(download(lab, "SVG"))
-    assert [word[2:] for word in words if word.startswith("■")] == LABELS[:3]
+    assert [word for word in words if word.lstrip("\u200b") in LABELS] == LABELS[:3]
     pdf = download(lab, "PDF")
     assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
     assert Image.open(io.BytesIO(download(lab, "PNG"))).width > 2000

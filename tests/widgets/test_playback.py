@@ -214,7 +214,7 @@ async def test_a_flood_of_changes_is_drawn_sparingly_and_in_the_end_exactly():
     lab, drawn = bl.Lab(linear()), []
     lab.step(1)
     chart = lab.panel("regret").chart
-    chart.picture.observe(lambda _: drawn.append(curves(chart)[0][0][-1]), "value")
+    chart.marks[0].observe(lambda change: drawn.append(change.new[-1, -1]), "x")
     started = asyncio.get_running_loop().time()
     for _ in range(500):
         lab.sim.step(1)

@@ -59,8 +59,8 @@ def test_what_if_tuning_and_undo_keep_the_code_that_a_policy_had(monkeypatch):
 def test_captions_stand_beyond_the_curves_and_lead_to_their_own():
     lab = bl.Lab(linear(), panels=["coverage"])
     lab.step(100)
-    texts = lab.panel("coverage").captions.texts
-    assert {(text.x, text.align, text.points_to) for text in texts} == {(100, "start", 1)}
+    texts = lab.panel("coverage").chart.texts[:-1]
+    assert {(t.x > 100, t.align, t.points_to) for t in texts} == {(True, "start", (100, 1))}
     assert len({text.y for text in texts}) == len(texts) == 3
 
 

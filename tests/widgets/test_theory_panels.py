@@ -22,7 +22,7 @@ def test_a_bound_is_drawn_on_request_until_its_assumptions_break():
     t, heights = bounds(panel, 0)[0]
     assert np.allclose(heights, 8 * np.log(t) * (1 / 0.5 + 1 / 0.2) + (1 + np.pi**2 / 3) * 0.7)
     assert 290 < t[-1] <= 300
-    assert {"UCB bound", "LinUCB bound"} <= set(words(panel.captions))
+    assert {"UCB bound", "LinUCB bound"} <= set(words(panel.chart))
     assert "constants" not in text_of(panel)
 
 
@@ -42,7 +42,7 @@ def test_shapes_touch_the_regret_and_are_labelled_as_holding_up_to_constants():
         shape = bl.theory.ftrl_lc_bound(t, panel.sim.env, regime)
         assert np.allclose(heights, shape * heights[-1] / shape[-1])
         assert (regret[rounds >= 200] / heights[t >= 200]).max() == pytest.approx(1)
-    assert all(name.endswith("†") for name in words(panel.captions))
+    assert all(name.endswith("†") for name in words(panel.chart))
     assert "† Holds up to constants" in text_of(panel)
 
 
@@ -65,8 +65,8 @@ def test_coverage_collapses_for_linucb_after_a_shift_and_stays_up_for_the_proxy(
     assert np.array_equal(share, inside.mean(axis=0))
     assert (share[t <= 300].min(), share[t > 300].max()) == (1, 0)
     ((_, level),) = strokes(panel.chart, INK)
-    assert (set(level), words(panel.levels)) == ({0.99}, ["1 − δ = 0.99"])
-    assert words(panel.captions)[::2] == ["θ: 0%", "proxy: 100%"]
+    assert (set(level), words(panel.chart)[-1]) == ({0.99}, "1 − δ = 0.99")
+    assert words(panel.chart)[::2] == ["θ: 0%", "proxy: 100%"]
     panel.target.label = "proxy θ̄"
     ((_, proxy),) = strokes(panel.chart, color(1))
     assert proxy.min() >= 0.99
@@ -74,7 +74,7 @@ def test_coverage_collapses_for_linucb_after_a_shift_and_stays_up_for_the_proxy(
 
 
 def test_the_level_of_one_set_for_each_arm_allows_for_all_of_them():
-    assert words(shown(contextual(), "coverage", 10).levels) == ["1 − Kδ = 0.98"]
+    assert words(shown(contextual(), "coverage", 10).chart)[-1] == "1 − Kδ = 0.98"
 
 
 def test_the_slope_of_the_rate_rises_as_entropy_falls_and_returns_under_corruption():
@@ -89,7 +89,7 @@ def test_the_slope_of_the_rate_rises_as_entropy_falls_and_returns_under_corrupti
     assert clean == pytest.approx(np.diff(at)[0] / np.log(1.25), abs=0.01)
     assert np.interp(30, t, slope) + 0.1 < clean
     assert slope[-1] < clean - 0.05
-    assert float(words(panel.captions)[0].split()[1]) == pytest.approx(slope[-1], abs=0.05)
+    assert float(words(panel.rate_chart)[-1].split()[1]) == pytest.approx(slope[-1], abs=0.05)
 
 
 @pytest.mark.parametrize(("choice", "trace"), [("γ", "gamma"), ("M", "resamples")])
@@ -115,11 +115,11 @@ def test_the_data_dependent_sums_and_each_epoch_are_drawn():
     ):
         ((_, drawn),) = strokes(panel.chart, ink, stroke_width=width)
         assert np.allclose(drawn, result.trace("stack", name).mean(axis=0))
-    assert words(panel.captions) == ["L*", "Λ*", "Λ̄"]
+    assert words(panel.chart) == ["L*", "Λ*", "Λ̄"]
 
     every = scenario.run(replicates=2, record=range(1, 1501))
     changes = every.rounds[1:][np.diff(every.trace("stack", "epoch")[1]) > 0].tolist()
     spans = sorted(box[:2] for box in rectangles(panel.epochs_chart, color(0)))
     assert changes
     assert spans == list(zip([1, *changes], [*changes, 1500], strict=True))
-    assert words(panel.candidates)[-1][-1] == str(every.trace("stack", "candidate")[1, -1])
+    assert words(panel.epochs_chart)[-1][-1] == str(every.trace("stack", "candidate")[1, -1])

@@ -15,9 +15,10 @@ from banditlab.widgets.elements import group, row
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.text import span
 
-LARGEST_DOWNLOAD = 30_000_000
-"""In bytes. A download travels in one message, and stays in the page's memory."""
+LARGEST_DOWNLOAD = 24_000_000
+"""In bytes. A download is a data URL a third longer, and some browsers take none over 32 MB."""
 _COLUMNS = ("policy", "replicate", "round", *CURVES)
+_SOURCES = {".npz": ("run",), ".csv": ("run", "legend")}
 
 
 class Export(Control):
@@ -28,7 +29,7 @@ class Export(Control):
     def build(self) -> list[ipw.Widget]:
         errors = InputErrorLabel()
         self._link, self._note = ipw.HTML(), ipw.HTML()
-        self._exported: tuple[object, ...] | None = None
+        self._exported: dict[str, object] | None = None
 
         def offer(text: str, tooltip: str, name: str, write: Callable[[Path], None]) -> ipw.Button:
             make = partial(self._make, name, write)
@@ -38,7 +39,7 @@ class Export(Control):
             offer(kind.upper(), "The panels as they are now", f"figure.{kind}", self._figure)
             for kind in ("pdf", "svg", "png")
         ]
-        gif = offer("GIF", "result.animate(save='run.gif')", "run.gif", self._animation)
+        gif = offer("GIF", "The panels, from round 0 to now", "run.gif", self._animation)
         page = offer("Page", "With play, pause and a timeline", "run.html", self._animation)
         table = offer("CSV", "Each replicate at the rounds drawn", "numbers.csv", self._numbers)
         run = offer("Run", "sim.save(...), which bl.load resumes", "run.npz", self.sim.save)
@@ -52,12 +53,24 @@ class Export(Control):
     def draw(self, frame: Frame) -> None:
         if self._exported is None:
             self._note.value = span("Choose a file, and then download it here.", "bl-quiet")
-        else:
-            changed = self._exported != self._run()
-            self._note.value = span("· the run has changed since" * changed, "bl-error")
+            return
+        changed = [name for name, state in self._exported.items() if state != self._state(name)]
+        self._note.value = span(
+            f"· the {changed[0]} has changed since" if changed else "", "bl-error"
+        )
 
-    def _run(self) -> tuple[object, ...]:
-        return self.sim.t, self.sim.events, self.sim.settings
+    def _state(self, name: str) -> object:
+        """Of something that a file depends on."""
+        from banditlab.widgets.screen import screen_choices
+
+        if name == "run":
+            return self.sim.t, self.sim.events, self.sim.settings
+        if name == "legend":
+            return self.session.hidden
+        return screen_choices(self.session, self._displayed())
+
+    def _displayed(self) -> list[ipw.Widget]:
+        return [widget for widget in self.session.widgets if widget.on_display]
 
     def _make(self, name: str, write: Callable[[Path], None]) -> None:
         self._link.value, self._exported = "", None
@@ -73,19 +86,27 @@ class Export(Control):
         kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
         link = f'<a class="bl-link" download="{name}" href="data:{kind};base64,{content}">'
         self._link.value = f"{link}Download {name}</a> ({size / 1000:,.0f} kB)"
-        self._exported = self._run()
+        sources = _SOURCES.get(file.suffix, ("run", "legend", "view"))
+        self._exported = {source: self._state(source) for source in sources}
 
     def _figure(self, file: Path) -> None:
-        from banditlab.figures.charts import write_figure
-        from banditlab.widgets.screen import screen_figure
+        from banditlab.figures.sheet import draw_sheet, write_figure
+        from banditlab.widgets.screen import screen_sheet
 
-        displayed = [widget for widget in self.session.widgets if widget.on_display]
+        figure = draw_sheet(screen_sheet(self.session, self._displayed()))
         with file.open("wb") as opened:
-            write_figure(opened, screen_figure(self.session, displayed), file.suffix[1:])
+            write_figure(opened, figure, file.suffix[1:])
 
     def _animation(self, file: Path) -> None:
-        labels = self._frame().labels
-        self.sim.result().animate(save=file, policies=labels, kind=self.session.regret_kind)
+        from banditlab.results.animation import stops, write_animation
+        from banditlab.widgets.screen import replayed_sheets
+
+        self._frame()
+        result = self.sim.result()
+        rounds = result.rounds[stops(result)].tolist()
+        sheets = replayed_sheets(self.session, self._displayed(), rounds)
+        with file.open("wb") as opened:
+            write_animation(opened, file.suffix, sheets, result, self.session.regret_kind)
 
     def _numbers(self, file: Path) -> None:
         frame = self._frame()

@@ -7,11 +7,11 @@ import ipywidgets as ipw
 from banditlab.figures.palette import COLORS
 from banditlab.results.kinds import NAMES, RegretKind
 from banditlab.results.uncertainty import mean_and_error
-from banditlab.widgets.controls.replicate_menu import ReplicateMenu
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.lab_widget import LabWidget
 from banditlab.widgets.replicate_choice import ALL
+from banditlab.widgets.replicate_menu import ReplicateMenu
 from banditlab.widgets.text import number, span
 
 
@@ -25,7 +25,7 @@ class Legend(LabWidget):
         self._entries: dict[str, ipw.HBox] = {}
         self._note = styled(ipw.HTML(), "bl-note", "bl-line")
         self.replicate = ReplicateMenu(self.session)
-        self.replicate.layout.width = "170px"
+        self.replicate.layout.width, self.replicate.layout.margin = "160px", "0 2px 0 12px"
         self._row = row(self._note, self.replicate)
         return [self._row]
 

@@ -4,7 +4,7 @@ import html
 
 import ipywidgets as ipw
 
-from banditlab.widgets.axis import round_ticks
+from banditlab.figures.axis import round_ticks
 from banditlab.widgets.controls.control import Control
 from banditlab.widgets.elements import styled
 from banditlab.widgets.event_list import ListedEvent, listed_events

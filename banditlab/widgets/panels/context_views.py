@@ -9,7 +9,8 @@ import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.problem.contexts import Box, ContextLaw, Sphere
-from banditlab.widgets.text import coordinate, format_theta
+from banditlab.results.pictures.parameters import coordinate
+from banditlab.widgets.text import format_theta
 
 _POINTS, _MOST_BARS, _MOST_LISTED = 97, 24, 50
 _ANGLES = {angle: f"{angle:.0f}°" for angle in np.arange(0.0, 361, 90)}

@@ -1,11 +1,15 @@
 """How often the confidence sets contain the true parameter, or its proxy."""
 
+import math
+
 from banditlab.base.checks import counted
+from banditlab.figures.captions import Caption
+from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.results.pictures.view import draw_what_if
 from banditlab.theory import confidence_level
-from banditlab.widgets.chart import PANEL_HEIGHT
 from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
-from banditlab.widgets.panels.annotations import KEY_HEIGHT, Caption, Captions
+from banditlab.widgets.panels.annotations import KEY_HEIGHT
 from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.style import GREY, INK
 
@@ -31,10 +35,8 @@ class CoveragePanel(Panel):
             "The true parameter, or a policy's proxy for it", _TARGETS, name="of"
         )
         share = f"share of {counted(self.sim.replicates, 'replicate')}"
-        self.chart = self.add_chart("round", share, height=PANEL_HEIGHT - KEY_HEIGHT, right=84)
+        self.chart = self.add_chart("round", share, height=PANEL_HEIGHT - KEY_HEIGHT, right=88)
         self.chart.y.limits = (-0.03, 1.12)
-        self.captions = Captions(self.chart, "start", stacked=True, leaders=True)
-        self.levels = Captions(self.chart, "start")
         self.key = self._add_key()
 
     def draw(self, frame: Frame) -> None:
@@ -59,20 +61,17 @@ class CoveragePanel(Panel):
                     for share in shares[-1:]
                 ]
                 if name == "covered":
-                    chart.line(result.rounds, shares, color)
+                    chart.line(result.rounds, shares, color, name="holds θ")
                 else:
-                    chart.line(result.rounds, shares, color, width=7, opacity=0.35)
-                if frame.what_if is not None and name == names[0]:
-                    without = frame.what_if.trace(label, name).mean(axis=0)
-                    chart.line(frame.what_if.rounds, without, color, dash="dashed")
+                    chart.line(result.rounds, shares, color, width=7, opacity=0.35, name="holds θ̄")
+                if name == names[0]:
+                    draw_what_if(chart, frame, label, lambda run, k: run.trace(k, names[0]), color)
             for level in promised:
                 ends = [0, max(frame.sim.t, 10)]
-                chart.line(ends, level, INK, dash="dashed", width=1, fit=False)
-        self.captions.write(latest)
-        levels = [f"1 − {risk} = {level:.6g}" for level, risk in promised.items()]
-        self.levels.write(
-            [Caption(0, 1.01, ", ".join(levels), INK)] if levels else []  # above every curve
-        )
+                chart.line(ends, level, INK, dash="dashed", width=1, fit=False, name=None)
+            chart.captions(latest, "start", stacked=True, leaders=True)
+            if levels := [f"1 − {risk} = {level:.6g}" for level, risk in promised.items()]:
+                chart.captions([Caption(-math.inf, 1.01, ", ".join(levels), INK)], "start")
         meanings = {
             "covered": ("━", GREY, "the set holds θ"),
             "covered_proxy": ("▬", GREY + "80", "it holds the proxy θ̄"),

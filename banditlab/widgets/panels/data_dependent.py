@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditlab.base.arrays import Array
+from banditlab.figures.captions import Caption
+from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.results.pictures.view import draw_what_if
 from banditlab.results.result import Result
-from banditlab.widgets.chart import PANEL_HEIGHT, Chart
 from banditlab.widgets.frame import Frame
-from banditlab.widgets.panels.annotations import KEY_HEIGHT, Caption, Captions, OptionalChart
-from banditlab.widgets.panels.panel import AXES
-from banditlab.widgets.panels.replicate_panel import ReplicatePanel, boxes
+from banditlab.widgets.panels.annotations import KEY_HEIGHT
+from banditlab.widgets.panels.next_round import boxes
+from banditlab.widgets.panels.panel import AXES, Panel
 from banditlab.widgets.style import INK
 
 # Each trace's symbol, its meaning, and the width of its line.
@@ -29,7 +32,7 @@ class Epoch(NamedTuple):
     candidate: int
 
 
-class DataDependentPanel(ReplicatePanel):
+class DataDependentPanel(Panel):
     """The means of L*, Λ* and Λ̄. Below, one replicate's epochs, each with its candidate arm."""
 
     name = "data_dependent"
@@ -42,18 +45,14 @@ class DataDependentPanel(ReplicatePanel):
     def setup(self) -> None:
         self.axes = self.add_menu("Axes", AXES, name="axes")
         self.add_replicate_menu()
-        self.chart = self.add_chart("", "sum over the rounds", right=32)
-        self.epochs_chart = Chart("round", "epochs", height=_EPOCHS_HEIGHT, right=32)
+        self.chart = self.add_chart("", "sum over the rounds", right=44)
+        self.epochs_chart = self.add_chart("round", "epochs", height=_EPOCHS_HEIGHT, right=44)
         self.epochs_chart.y.ticks = {0: " "}
-        self._epochs = OptionalChart(self.epochs_chart)
-        self.add(self._epochs)
-        self.captions = Captions(self.chart, "start", stacked=True, leaders=True)
-        self.candidates = Captions(self.epochs_chart, "middle", lift=0)
         self.key = self._add_key()
 
     def draw(self, frame: Frame) -> None:
         with_epochs = [k for k in frame.labels if {*_EPOCH_TRACES} <= {*frame.result.traces(k)}]
-        self._epochs.set_visible(bool(with_epochs))
+        self.epochs_chart.visible = bool(with_epochs)
         self.chart.resize(
             _HEIGHT - bool(with_epochs) * _EPOCHS_HEIGHT, "" if with_epochs else "round"
         )
@@ -69,16 +68,18 @@ class DataDependentPanel(ReplicatePanel):
             chart.timeline(frame)
             chart.y.cover(0)
             for name, (symbol, _, width) in _QUANTITIES.items():
+
+                def values(run: Result, label: str, name: str = name) -> Array:
+                    return np.asarray(run.trace(label, name))
+
                 common = name == "best_loss"  # the same for every policy
                 for label in frame.publishers(name)[: 1 if common else None]:
                     color = INK if common else frame.color(label)
-                    mean = result.trace(label, name).mean(axis=0)
-                    chart.line(result.rounds, mean, color, width=width)
+                    mean = values(result, label).mean(axis=0)
+                    chart.line(result.rounds, mean, color, width=width, name=symbol)
                     captions += [Caption(result.t, last, symbol, color) for last in mean[-1:]]
-                    if frame.what_if is not None:
-                        without = frame.what_if.trace(label, name).mean(axis=0)
-                        chart.line(frame.what_if.rounds, without, color, dash="dashed", width=width)
-        self.captions.write(captions)
+                    draw_what_if(chart, frame, label, values, color, width)
+            chart.captions(captions, "start", stacked=True, leaders=True)
 
     def _draw_epochs(self, frame: Frame, labels: list[str]) -> None:
         chart, captions = self.epochs_chart, []
@@ -96,13 +97,13 @@ class DataDependentPanel(ReplicatePanel):
                 for start, end, _, candidate in found:
                     start = max(start, 1)
                     if start > 1:
-                        chart.line(start, heights, color, width=1)
+                        chart.line(start, heights, color, width=1, name=None)
                     share = np.ptp(chart.x.place([start, end])) / length
                     middle = np.sqrt(start * end) if chart.x.log else (start + end) / 2
                     if share > 0.06:
                         words = f"â = {candidate}" if share > 0.2 else str(candidate)
                         captions.append(Caption(middle, lane + 0.5, words, INK))
-        self.candidates.write(captions)
+            chart.captions(captions, "middle", lift=0)
 
 
 def epochs(result: Result, label: str, replicate: int) -> list[Epoch]:

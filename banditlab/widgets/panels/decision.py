@@ -6,18 +6,20 @@ import numpy as np
 
 from banditlab.base.arrays import Integers
 from banditlab.engine.preview import Decision
-from banditlab.widgets.chart import PANEL_HEIGHT, Chart
+from banditlab.figures.captions import Caption
+from banditlab.figures.picture import PANEL_HEIGHT
 from banditlab.widgets.elements import set_options
 from banditlab.widgets.frame import Frame
-from banditlab.widgets.panels.annotations import KEY_HEIGHT, Caption, Captions, OptionalChart
-from banditlab.widgets.panels.replicate_panel import WAITING, ReplicatePanel, boxes, can_preview
+from banditlab.widgets.panels.annotations import KEY_HEIGHT
+from banditlab.widgets.panels.next_round import WAITING, boxes, can_preview
+from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.style import GREY, INK
 
 _HEIGHT, _SHARES_HEIGHT = PANEL_HEIGHT - KEY_HEIGHT, 104
 _MOST_ARMS, _MOST_NAMED_ARMS = 60, 10
 
 
-class DecisionPanel(ReplicatePanel):
+class DecisionPanel(Panel):
     """The next round of one policy in one replicate, from `sim.decision`.
 
     Above, each arm's estimate, bonus and true mean; below, its pulls and its probability.
@@ -34,23 +36,18 @@ class DecisionPanel(ReplicatePanel):
         self.policy.layout.max_width = "150px"
         self.add_replicate_menu()
         self.chart = self.add_chart("", "loss" if self.sim.env.losses else "reward")
-        self.shares_chart = Chart("arm", "share", height=_SHARES_HEIGHT)
-        self._shares = OptionalChart(self.shares_chart)
-        self.add(self._shares)
+        self.shares_chart = self.add_chart("arm", "share", height=_SHARES_HEIGHT)
         self.shares_chart.y.limits, self.shares_chart.y.ticks = (0, 1.35), {0: "0", 1: "1"}
-        self.captions = Captions(self.chart, "middle", stacked=True)
-        self.counts = Captions(self.shares_chart, "middle")
         self.key = self._add_key()
+        self._colors: dict[str, str] = {}
 
     def draw(self, frame: Frame) -> None:
-        set_options(self.policy, frame.labels)
-        label = self.policy.value
+        label = self._chosen_policy(frame)
         if label is None or not can_preview(frame):
-            for chart, captions in ((self.chart, self.captions), (self.shares_chart, self.counts)):
+            self._lay_out(shares=False, x_label="arm")
+            for chart in (self.chart, self.shares_chart):
                 with chart.drawing():
                     pass
-                captions.write([])
-            self._lay_out(shares=False, x_label="arm")
             self.key.write(WAITING if label else "Every policy is hidden.")
             return
         decision = frame.sim.decision(label, replicate=frame.replicate)
@@ -66,8 +63,18 @@ class DecisionPanel(ReplicatePanel):
             chart.x.ticks = {0: "worst", len(arms) - 1: "best"} if decision.pulls is None else ticks
             if decision.pulls is None and len(arms) < len(decision.means):
                 chart.x.ticks = {len(arms) - 1: "best"}
-        self._draw_values(decision, arms, color)
-        self._draw_shares(decision, arms, color)
+        when = (
+            "would be chosen next" if frame.sim.finished else f"chosen in round {decision.round:,}"
+        )
+        whose = f"{label}, run {frame.replicate}"
+        with self.chart.drawing():
+            self._draw_values(decision, arms, color, when)
+            for heights in (decision.means, decision.estimate):
+                if heights is not None:
+                    x = np.arange(len(arms))
+                    self.chart.hint(x, heights[arms], lambda i: _hint(whose, decision, arms[i]))
+        with self.shares_chart.drawing():
+            self._draw_shares(decision, arms, color)
         entries = [
             (decision.estimate, ("●", color, "estimate")),
             (decision.index, ("▮", color + "70", "bonus")),
@@ -77,12 +84,24 @@ class DecisionPanel(ReplicatePanel):
         ]
         self.key.write(*(entry for values, entry in entries if values is not None))
 
+    def _chosen_policy(self, frame: Frame) -> str | None:
+        """Tuning may change a policy's label, but not its colour."""
+        color = (
+            self._colors.get(self.policy.value) if self.policy.value not in frame.labels else None
+        )
+        self._colors = {label: frame.color(label) for label in frame.labels}
+        set_options(self.policy, frame.labels)
+        for label in (k for k, own in self._colors.items() if own == color):
+            self.policy.value = label
+        chosen: str | None = self.policy.value
+        return chosen
+
     def _lay_out(self, shares: bool, x_label: str) -> None:
-        self._shares.set_visible(shares)
+        self.shares_chart.visible = shares
         self.shares_chart.x.label = x_label
         self.chart.resize(_HEIGHT - shares * _SHARES_HEIGHT, "" if shares else x_label)
 
-    def _draw_values(self, decision: Decision, arms: Integers, color: str) -> None:
+    def _draw_values(self, decision: Decision, arms: Integers, color: str, when: str) -> None:
         chart, x = self.chart, np.arange(len(arms))
         known = [
             v[arms] for v in (decision.means, decision.estimate, decision.index) if v is not None
@@ -92,39 +111,47 @@ class DecisionPanel(ReplicatePanel):
         # Beyond the axes, where an unplayed arm's infinite bonus and the chosen column end.
         bottom, top = finite.min() - 9 * room, finite.max() + 9 * room
         chosen = int(np.flatnonzero(arms == decision.arm)[0])
-        with chart.drawing():
-            chart.y.cover([finite.min() - 0.03 * room, finite.max() + 0.2 * room])
-            boxes(chart, (chosen - 0.5, chosen + 0.5), (bottom, top), GREY, 0.22)
-            if decision.estimate is not None:
-                estimate = decision.estimate[arms]
-                if decision.index is not None:
-                    index = np.clip(decision.index[arms], bottom, top)
-                    boxes(chart, (x - 0.2, x + 0.2), (estimate, index), color, 0.45)
-                    level = decision.index[decision.arm]
-                    chart.line([-1, len(arms)], level, color, width=1, fit=False)
-                chart.dots(x, estimate, color, size=8 if len(arms) <= 20 else 4)
-            chart.line(np.c_[x - 0.33, x + 0.33], decision.means[arms, None], INK)
+        chart.y.cover([finite.min() - 0.03 * room, finite.max() + 0.2 * room])
+        boxes(chart, (chosen - 0.5, chosen + 0.5), (bottom, top), GREY, 0.22)
+        if decision.estimate is not None:
+            estimate = decision.estimate[arms]
+            if decision.index is not None:
+                index = np.clip(decision.index[arms], bottom, top)
+                boxes(chart, (x - 0.2, x + 0.2), (estimate, index), color, 0.45)
+                level = decision.index[decision.arm]
+                chart.line([-1, len(arms)], level, color, width=1, fit=False, name=None)
+            chart.dots(x, estimate, color, size=8 if len(arms) <= 20 else 4, name=None)
+        chart.line(np.c_[x - 0.33, x + 0.33], decision.means[arms, None], INK, name=None)
         # Kept from the sides, so that the words stay inside the figure.
-        across = np.clip(chosen, 0.27 * len(arms) - 0.5, 0.73 * len(arms) - 0.5)
-        words = f"chosen in round {decision.round:,}"
-        self.captions.write([Caption(across, chart.y.scale.max, words, INK)])
+        across = np.clip(chosen, 0.3 * len(arms) - 0.5, 0.7 * len(arms) - 0.5)
+        chart.captions([Caption(across, math.inf, when, INK)], "middle", stacked=True)
 
     def _draw_shares(self, decision: Decision, arms: Integers, color: str) -> None:
-        chart, x, captions = self.shares_chart, np.arange(len(arms)), []
+        chart, x = self.shares_chart, np.arange(len(arms))
         both = decision.pulls is not None and decision.probabilities is not None
-        with chart.drawing():
-            if decision.pulls is not None:
-                pulls, middle = decision.pulls[arms], x - 0.19 * both
-                shares = pulls / max(decision.pulls.sum(), 1)
-                boxes(chart, (middle - 0.18, middle + 0.18), (0, shares), GREY, 0.7)
-                # Where not all counts fit, the largest is the one to read.
-                counted = x if len(arms) <= _MOST_NAMED_ARMS else [pulls.argmax()]
-                captions = [Caption(middle[i], shares[i], _brief(pulls[i]), INK) for i in counted]
-            if decision.probabilities is not None:
-                middle = x + 0.19 * both
-                heights = 0, decision.probabilities[arms]
-                boxes(chart, (middle - 0.18, middle + 0.18), heights, color, 0.9)
-        self.counts.write(captions)
+        if decision.pulls is not None:
+            pulls, middle = decision.pulls[arms], x - 0.19 * both
+            shares = pulls / max(decision.pulls.sum(), 1)
+            boxes(chart, (middle - 0.18, middle + 0.18), (0, shares), GREY, 0.7)
+            # Where not all counts fit, the largest is the one to read.
+            counted = x if len(arms) <= _MOST_NAMED_ARMS else [pulls.argmax()]
+            counts = (Caption(middle[i], shares[i], _brief(pulls[i]), INK) for i in counted)
+            chart.captions(counts, "middle")
+        if decision.probabilities is not None:
+            middle = x + 0.19 * both
+            heights = 0, decision.probabilities[arms]
+            boxes(chart, (middle - 0.18, middle + 0.18), heights, color, 0.9)
+
+
+def _hint(whose: str, decision: Decision, arm: int) -> str:
+    terms = {
+        "true mean": decision.means,
+        "estimate": decision.estimate,
+        "bonus": decision.bonus,
+        "probability": decision.probabilities,
+    }
+    known = (f"{name} {values[arm]:.3g}" for name, values in terms.items() if values is not None)
+    return " · ".join([whose, f"round {decision.round:,}", f"arm {arm}", *known])
 
 
 def _arms_in_order(decision: Decision, losses: bool) -> Integers:

@@ -1,18 +1,18 @@
 """The base of all panels."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+import dataclasses
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import ipywidgets as ipw
 
-from banditlab.base.arrays import Array
-from banditlab.results.result import Result
-from banditlab.widgets.chart import PANEL_HEIGHT, Chart
-from banditlab.widgets.elements import row, styled
-from banditlab.widgets.frame import Frame
+from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.widgets.chart import Chart, ChartBox
+from banditlab.widgets.elements import row, show, styled
+from banditlab.widgets.frame import POINTS, POINTS_ZOOMED, Frame
 from banditlab.widgets.lab_widget import LabWidget
 from banditlab.widgets.panels.annotations import SymbolKey
+from banditlab.widgets.replicate_menu import ReplicateMenu
 from banditlab.widgets.text import span
 
 AXES = {"linear": (False, False), "log y": (False, True), "log–log": (True, True)}
@@ -33,6 +33,7 @@ class Panel(LabWidget):
     """Whether a lab made without `panels=` displays it, when it applies."""
     gradual: ClassVar[bool] = True
     """Whether it changes so slowly that, while playing, it may lag a frame behind the first."""
+    _replicate_menu: ReplicateMenu | None = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -43,6 +44,11 @@ class Panel(LabWidget):
     def applies(cls, frame: Frame) -> bool:
         """Whether there is anything to show. Asked at every frame, from round 0: keep it cheap."""
         return True
+
+    @property
+    def drawn_charts(self) -> list[Chart]:
+        """Its charts from the top, but for those that it hides."""
+        return [chart for chart in self._charts if chart.visible]
 
     def setup(self) -> None:
         """Call `add_chart`, `add_menu` and `add`, once."""
@@ -77,6 +83,16 @@ class Panel(LabWidget):
     def add(self, widget: ipw.Widget) -> None:
         """Any other widget, under what was added before."""
         self._body.append(widget)
+        if isinstance(widget, ChartBox):
+            widget.chart.session = self.session
+            self._charts.append(widget.chart)
+
+    def add_replicate_menu(self) -> None:
+        """For a panel that draws `frame.replicate`: `replicate` is the menu of that choice."""
+        self.replicate = self._replicate_menu = ReplicateMenu(self.session)
+        self._heading.children += (self.replicate,)
+        if self not in self.session.widgets:  # a lab has the menu beside its legend
+            show(self.replicate, False)
 
     def _add_key(self) -> SymbolKey:
         self.add(key := SymbolKey())
@@ -86,25 +102,16 @@ class Panel(LabWidget):
         self.add_class("bl-panel")
         self._heading = styled(row(styled(ipw.HTML(span(self.title)), "bl-title")), "bl-heading")
         self._body: list[ipw.Widget] = []
+        self._charts: list[Chart] = []
         self.setup()
         return [self._heading, *self._body]
 
     def show(self, frame: Frame) -> None:
-        with ExitStack() as held:  # a drawing and its captions go in one message
-            for member in vars(self).values():
-                if isinstance(member, Chart):
-                    held.enter_context(member.picture.hold_sync())
-            super().show(frame)
-
-
-def draw_policies(
-    chart: Chart, frame: Frame, labels: list[str], values: Callable[[Result, str], Array]
-) -> None:
-    """Against the round, each policy's mean and band of `values`; dashed, its "what if" mean."""
-    chart.timeline(frame)
-    chart.y.cover(0)
-    for label in labels:
-        chart.spread(frame.result.rounds, values(frame.result, label), frame.color(label))
-        if frame.what_if is not None:
-            without = values(frame.what_if, label).mean(axis=0)
-            chart.line(frame.what_if.rounds, without, frame.color(label), dash="dashed")
+        if self._replicate_menu is not None:
+            self._replicate_menu.refresh()
+        policies = {frame.color(label): label for label in frame.labels}
+        for chart in self._charts:
+            chart.hover.policies, chart.hover.round = policies, frame.t
+        if frame.points == POINTS and any(c.zoomed and c.on_screen for c in self._charts):
+            frame = dataclasses.replace(frame, points=POINTS_ZOOMED)
+        super().show(frame)

@@ -6,20 +6,22 @@ import numpy as np
 
 from banditlab.base.arrays import Array, Integers
 from banditlab.engine.preview import mean_rewards
-from banditlab.widgets.chart import PANEL_HEIGHT
+from banditlab.figures.picture import PANEL_HEIGHT
 from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.panels.annotations import KEY_HEIGHT
 from banditlab.widgets.panels.context_views import ContextView, views
-from banditlab.widgets.panels.replicate_panel import WAITING, ReplicatePanel, boxes, can_preview
+from banditlab.widgets.panels.next_round import WAITING, boxes, can_preview
+from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.style import GREY
+from banditlab.widgets.text import brief_theta
 
 LANE = 0.82
 """The height of probability 1 in an arm's lane; the rest separates it from the next."""
 _MOST_ARMS = 32
 
 
-class PolicyMapPanel(ReplicatePanel):
+class PolicyMapPanel(Panel):
     """A lane for each arm, from `sim.probabilities`. It is shaded where the arm is the best."""
 
     name = "policy_map"
@@ -48,7 +50,7 @@ class PolicyMapPanel(ReplicatePanel):
         self.chart.y.limits = (-0.04, K - 1 + LANE + 0.04)
         named = range(0, K, math.ceil(K / 16))
         self.chart.y.ticks = {round(self._floors[a] + LANE / 2, 6): str(a) for a in named}
-        self.chart.x.widget.grid_lines = self.chart.y.widget.grid_lines = "none"
+        self.chart.x.grid = self.chart.y.grid = False
         self.key = self._add_key()
 
     def draw(self, frame: Frame) -> None:
@@ -60,31 +62,38 @@ class PolicyMapPanel(ReplicatePanel):
         ends = (-0.5, n - 0.5) if view.positions is None else (x[0], x[-1])
         chart.x.label, chart.x.ticks, chart.x.limits = view.label, view.ticks, ends
         with chart.drawing():
-            chart.line(
-                ends, np.r_[self._floors, self._floors + LANE][:, None], GREY, width=1, opacity=0.35
-            )
+            lanes = np.r_[self._floors, self._floors + LANE][:, None]
+            chart.line(ends, lanes, GREY, width=1, opacity=0.35, name=None)
             if can_preview(frame):
                 rewards = mean_rewards(sim.settings, sim.theta, contexts)
                 if view.sample:
                     order = _by_best_arm(rewards)
                     contexts, rewards = contexts[order], rewards[order]
                 self._shade_best(rewards, x, half)
-                for i, label in enumerate(frame.labels):
-                    table = sim.probabilities(label, contexts, replicate=frame.replicate)
-                    tops, color = self._floors + LANE * table, frame.color(label)
-                    if view.positions is None:
-                        width = 0.56 / len(frame.labels)
-                        left = np.repeat(x, sim.env.n_arms) - 0.28 + i * width
-                        heights = np.tile(self._floors, n), tops.ravel()
-                        boxes(
-                            chart, (left + 0.08 * width, left + 0.92 * width), heights, color, 0.9
-                        )
-                    elif view.sample:
-                        chart.dots(np.repeat(x, sim.env.n_arms), tops.ravel(), color, size=4)
-                    else:
-                        chart.line(x, tops.T, color)
+                for label in frame.labels:
+                    self._draw_policy(frame, label, view._replace(contexts=contexts), x)
         entries = ("█", GREY + "50", "The best arm."), "Lanes run from 0 to 1."
         self.key.write(*(entries if can_preview(frame) else [WAITING]))
+
+    def _draw_policy(self, frame: Frame, label: str, view: ContextView, x: Array) -> None:
+        chart, color, K = self.chart, frame.color(label), frame.env.n_arms
+        table = frame.sim.probabilities(label, view.contexts, replicate=frame.replicate)
+        tops, across = self._floors + LANE * table, np.repeat(x, K).astype(np.float64)
+        if view.positions is None:
+            width = 0.56 / len(frame.labels)
+            across += (frame.labels.index(label) + 0.5) * width - 0.28
+            heights = np.tile(self._floors, len(x)), tops.ravel()
+            boxes(chart, (across - 0.42 * width, across + 0.42 * width), heights, color, 0.9)
+        elif view.sample:
+            chart.dots(across, tops.ravel(), color, size=4, name=None)
+        else:
+            chart.line(x, tops.T, color, name=None)
+
+        def hint(i: int) -> str:
+            where = f"round {frame.t + 1:,} · context {brief_theta(view.contexts[i // K])}"
+            return f"{label} · {where} · arm {i % K} · probability {table.flat[i]:.3g}"
+
+        chart.hint(across, tops.ravel(), hint)
 
     def _shade_best(self, rewards: Array, x: Array, half: float) -> None:
         best = (rewards >= rewards.max(axis=1, keepdims=True) - 1e-12).T

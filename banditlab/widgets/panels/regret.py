@@ -3,23 +3,25 @@
 import numpy as np
 
 from banditlab.base.arrays import Array
+from banditlab.figures.captions import Caption
+from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.results.pictures.regret import draw_regret
 from banditlab.theory import Overlay, overlays
 from banditlab.theory.stochastic import while_stationary
-from banditlab.widgets.chart import PANEL_HEIGHT
 from banditlab.widgets.frame import Frame
-from banditlab.widgets.panels.annotations import KEY_HEIGHT, Caption, Captions
-from banditlab.widgets.panels.panel import AXES, Panel, draw_policies
+from banditlab.widgets.panels.annotations import KEY_HEIGHT
+from banditlab.widgets.panels.panel import AXES, Panel
+from banditlab.widgets.replicate_choice import ALL
 
 _KEY_HEIGHT = 2 * KEY_HEIGHT
-_DOT_SIZES = 4
 _SETTLED = 10  # a shape is fitted after the first tenth of its rounds: ln T starts at 0
 
 
 class RegretPanel(Panel):
     """Each policy's mean regret and 5–95% band; dashed, its mean without the "what if" event.
 
-    Dots mark where a policy that publishes "detections" saw a change.
-    With `bounds`, dotted lines are `bl.theory.overlays`, for as long as their assumptions hold.
+    A thin line is the chosen replicate. Dots mark where a policy that publishes "detections" saw a
+    change. With `bounds`, dotted lines are `bl.theory.overlays`, while their assumptions hold.
     """
 
     name = "regret"
@@ -38,48 +40,26 @@ class RegretPanel(Panel):
             {"no bounds": False, "bounds": True},
             name="theory",
         )
+        self.add_replicate_menu()
         self.chart = self.add_chart("round", "regret")
-        self.captions = Captions(self.chart, "end", stacked=True)
-        self.dots_key = Captions(self.chart, "start", stacked=True)
         self.key = self._add_key()
         self.key.layout.height = f"{_KEY_HEIGHT}px"  # fixed, as notes come and go while playing
+
+    def redraw(self) -> None:
+        self.session.regret_kind = self.measure.value  # first, as "worst" goes by it
+        super().redraw()
 
     def draw(self, frame: Frame) -> None:
         chart, measure = self.chart, self.measure.value
         self.session.regret_kind = measure
         chart.x.log, chart.y.log = self.axes.value
-        chart.y.label = "regret" if frame.sim.replicates == 1 else "regret: mean and 5–95%"
         chart.resize(PANEL_HEIGHT - _KEY_HEIGHT * self.bounds.value, "round")
         with chart.drawing():
-            draw_policies(chart, frame, frame.labels, lambda run, k: getattr(run, measure)[k])
-            self._mark_detections(frame)
+            draw_regret(chart, frame, measure, every_replicate=frame.replicate_choice == ALL)
             captions, notes = self._draw_bounds(frame) if self.bounds.value else ([], [])
-        if frame.publishers("detections"):
-            corner = chart.x.value_at(0), chart.y.value_at(1)
-            self.dots_key.write([Caption(*corner, "● change detected")])
-        else:
-            self.dots_key.write([])
-        # A bound that has ended early is named where there is room for the words.
-        least = chart.x.value_at(0.6)
-        self.captions.write(caption._replace(x=max(caption.x, least)) for caption in captions)
+            # A bound that has ended early is named where there is room for the words.
+            chart.captions(captions, "end", stacked=True, least_share=0.6)
         self.key.write(*(notes or [""] * self.bounds.value))
-
-    def _mark_detections(self, frame: Frame) -> None:
-        """A dot on the curve where a policy's count of detections has risen in some replicate.
-
-        It is the larger, the more replicates did so since the last round drawn.
-        """
-        result = frame.result
-        for label in frame.publishers("detections") if result.t else ():
-            counts = result.trace(label, "detections").reshape(
-                result.replicates, len(result.rounds), -1
-            )
-            shares = (np.diff(counts.sum(axis=2), prepend=0) > 0).mean(axis=0)
-            levels = np.ceil(_DOT_SIZES * shares) / _DOT_SIZES
-            mean = getattr(result, self.measure.value)[label].mean(axis=0)
-            for level in np.unique(levels[levels > 0]):
-                x, y = result.rounds[levels == level], mean[levels == level]
-                self.chart.dots(x, y, frame.color(label), size=4 + 6 * float(level), opacity=0.8)
 
     def _draw_bounds(self, frame: Frame) -> tuple[list[Caption], list[str]]:
         result, captions, shapes, cut_short = frame.result, [], False, False
@@ -92,8 +72,8 @@ class RegretPanel(Panel):
                 if np.isnan(values).all():
                     continue
                 color, last = frame.color(label), np.flatnonzero(~np.isnan(values))[-1]
-                self.chart.line(result.rounds, values, color, dash="dotted")
                 name = overlay.name + " †" * overlay.up_to_constants
+                self.chart.line(result.rounds, values, color, dash="dotted", name=name)
                 captions.append(Caption(result.rounds[last], values[last], name, color))
                 shapes |= overlay.up_to_constants
         notes = ["† Holds up to constants: scaled to touch the regret."] * shapes

@@ -34,7 +34,7 @@ def test_tip_1_the_decision_panel_marks_the_arm_that_is_played_next(lab):
     click(lab, "Reset")
     step_once(lab)
     for t in range(2, 9):
-        assert words(panel.captions) == [f"chosen in round {t}"]
+        assert words(panel.chart) == [f"chosen in round {t}"]
         ((left, right, _, _),) = rectangles(panel.chart, GREY)
         before = pulls(lab, "UCB")[0].copy()
         step_once(lab)
@@ -51,7 +51,7 @@ def test_tip_2_greedy_settles_on_a_poor_arm_in_some_replicates(lab):
 
     panel = lab.panel("decision")
     panel.policy.label, panel.replicate.value = "Greedy", int(stuck[0])
-    assert words(panel.counts)[0] == str(best[stuck[0]])
+    assert words(panel.shares_chart)[0] == str(best[stuck[0]])
     play_to(lab, 4000)
     assert np.mean(pulls(lab, "Greedy")[stuck, 0] == best[stuck]) > 0.8
 

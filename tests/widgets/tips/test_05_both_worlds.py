@@ -32,7 +32,8 @@ def entropy(lab):
 
 def slope(lab):
     """FTRL-LC's, as the panel states it."""
-    return max(float(text.split()[1]) for text in words(lab.panel("learning_rate").captions))
+    texts = words(lab.panel("learning_rate").rate_chart)
+    return max(float(text.split()[1]) for text in texts if text.startswith("slope"))
 
 
 def ratio_of_rates(lab):
@@ -42,7 +43,7 @@ def ratio_of_rates(lab):
 def test_tip_1_the_rate_leaves_the_root_guide_and_the_frozen_one_stays(lab):
     play_to(lab, 5000)
     chart = lab.panel("learning_rate").rate_chart
-    root, linear = strokes(chart, GREY, stroke_width=1)
+    root, linear = strokes(chart, GREY)
     rounds, frozen = drawn(lab, chart, "frozen")
     late = rounds >= 100
     assert frozen[late] == pytest.approx(np.interp(rounds[late], *root), rel=0.05)

@@ -1,27 +1,12 @@
-"""The base of the panels that show a single replicate, chosen in a menu."""
+"""What the panels of the next round share."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditlab.widgets.chart import Chart
-from banditlab.widgets.controls.replicate_menu import ReplicateMenu
-from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
-from banditlab.widgets.panels.panel import Panel
 
 WAITING = "Press Step or Play."
-
-
-class ReplicatePanel(Panel):
-    def add_replicate_menu(self) -> None:
-        self.replicate = ReplicateMenu(self.session)
-        self._heading.children += (self.replicate,)
-        if self not in self.session.widgets:  # a lab has the menu beside its legend
-            show(self.replicate, False)
-
-    def show(self, frame: Frame) -> None:
-        self.replicate.refresh()
-        super().show(frame)
 
 
 def can_preview(frame: Frame) -> bool:

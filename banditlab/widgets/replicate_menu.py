@@ -13,6 +13,8 @@ _MOST_LISTED = 100  # any other is listed once it is chosen
 class ReplicateMenu(ipw.Dropdown):  # type: ignore[misc]
     """Sets the session's `replicate_choice`, and shows it after `refresh`."""
 
+    value: ReplicateChoice
+
     def __init__(self, session: LabSession) -> None:
         tooltip = "The replicate that the panels show. “worst” and “median” go by the regret so far"
         super().__init__(description="replicate", tooltip=tooltip)
