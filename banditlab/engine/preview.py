@@ -4,6 +4,7 @@ The preview goes through the stages that play, with the same random numbers. Onl
 `probabilities` has to be compiled for it.
 """
 
+import contextlib
 import dataclasses
 import weakref
 from typing import Any, NamedTuple
@@ -44,6 +45,7 @@ class Decision:
     estimate: Array | None
     bonus: Array | None  # what optimism, or a posterior draw, adds to a reward or takes off a loss
     index: Array | None  # the estimate with its bonus
+    costs: Array | None  # of exponential weights: η × the estimated total loss, less the least
     probabilities: Array | None
     pulls: Integers | None  # before this round
     published: dict[str, Any] = dataclasses.field(repr=False)
@@ -131,7 +133,7 @@ class Preview:
         env, tape, arena = self._env, self._tape, self._arena
         probabilities = self._ask()
         arena.restore(self._loaded)
-        self._play(_POLICY)
+        self._choose()
         published = current_values(arena, self._published, env.losses)
         turn, rewards = self._turn(), arena.view(tape.means)[0, TRUE, 0]
         estimate, bonus = self._terms(published, turn)
@@ -147,10 +149,19 @@ class Preview:
             estimate=estimate,
             bonus=bonus,
             index=None if estimate is None or bonus is None else estimate + tape.sign * bonus,
+            costs=self._costs(turn),
             probabilities=probabilities,
             pulls=pulls.copy() if len(pulls) else None,
             published=published,
         )
+
+    def _choose(self) -> None:
+        if self._t == 1:  # nothing has been reported yet, such as the first confidence set
+            self._arena.view(self._tape.reporting)[:] = 1
+            with contextlib.suppress(Exception):  # `report` may count on a round having been played
+                return self._play(_POLICY)
+            self._arena.restore(self._loaded)
+        return self._play(_POLICY)
 
     def probabilities(self, contexts: Array) -> Array:
         table = np.zeros((len(contexts), self._env.n_arms))
@@ -187,6 +198,12 @@ class Preview:
                 reward, bonus = self._arena.rebuild(part).explain_index(sign * estimate, bonus)
                 return sign * reward, bonus
         return estimate, bonus
+
+    def _costs(self, turn: Turn) -> Array | None:
+        if not has_method(self._pipeline.state, "explain_weights"):
+            return None
+        costs: Array = self._arena.rebuild(self._pipeline.state).explain_weights(turn)
+        return np.asarray(costs - costs.min())
 
     def _ask(self) -> Array | None:
         if not has_method(self._pipeline.state, "probabilities"):

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from banditlab.envs.events import Corrupt, Event, Shift, ShiftContexts, moves_theta
+from banditlab.envs.events import Corrupt, Drift, Event, Shift, ShiftContexts, moves_theta
 from banditlab.envs.spans import Span, spans
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.text import describe
@@ -22,7 +23,8 @@ class ListedEvent(NamedTuple):
 
 
 def listed_events(frame: Frame) -> list[ListedEvent]:
-    listed, before = [], None
+    listed = []
+    resting: ArrayLike = frame.env.theta if frame.env.has_parameter else ()  # () while θ moves
     for span in spans(frame.sim.events):
         event, after = span.event, span.successor
         overwritten = isinstance(event, Shift | Corrupt | ShiftContexts) and type(after) is type(
@@ -32,12 +34,14 @@ def listed_events(frame: Frame) -> list[ListedEvent]:
             listed.append(ListedEvent(event, event.at, True, "void: replaced in the same round"))
         elif isinstance(event, Corrupt):
             listed.append(ListedEvent(event, event.at, False, _budget_remark(frame, event, span)))
-        elif _is_idle(event, before):
+        elif isinstance(event, Shift | Drift) and np.array_equal(event.theta, resting):
             listed.append(ListedEvent(event, event.at, True, "void: θ is there already"))
         else:
             remark = f"ended at {span.end:,}" * span.cut_short
             listed.append(ListedEvent(event, span.end, False, remark))
-        before = event if moves_theta(event) else before
+        if moves_theta(event) and not listed[-1].void:
+            arrives = isinstance(event, Shift | Drift) and not span.cut_short
+            resting = getattr(event, "theta", ()) if arrives else ()
     return listed
 
 
@@ -46,9 +50,3 @@ def _budget_remark(frame: Frame, event: Corrupt, span: Span) -> str:
         return ""
     spent = frame.spent(int(span.end)) - frame.spent(event.at)
     return f"ended at {span.end:,}" * (spent < 0.999 * event.budget)
-
-
-def _is_idle(event: Event, before: Event | None) -> bool:
-    if isinstance(event, Shift) and isinstance(before, Shift) and before.at < event.at:
-        return np.array_equal(before.theta, event.theta)
-    return False

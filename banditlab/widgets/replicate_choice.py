@@ -29,6 +29,8 @@ def chosen_replicate(
         labels = [choice.label]
     if choice == ALL or not labels or not result.t:
         return 0
+    if not result.has(kind):
+        kind = "regret"
     regrets = np.sum([result.final(label, kind) for label in labels], axis=0)
     if choice == MEDIAN:
         return int(np.argsort(regrets, kind="stable")[(len(regrets) - 1) // 2])

@@ -56,6 +56,13 @@ def test_the_regret_grows_with_the_round_on_a_white_ground(result, tmp_path):
     assert all(frame[0, 0].tolist() == [255] * 3 for frame in frames)
 
 
+def test_the_policies_have_exactly_their_colours(result, tmp_path):
+    last = frames_of(result, tmp_path)[-1]
+    for style in (0, 1):
+        exact = np.round(255 * np.array(to_rgb(palette.color(style))))
+        assert (last == exact).all(axis=2).sum() > 500
+
+
 def test_the_true_parameter_moves_at_its_shift(result, tmp_path):
     def diamond(frame):
         dark = frame[80:520, -480:].max(axis=2) < 30

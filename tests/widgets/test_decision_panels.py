@@ -9,7 +9,7 @@ from banditlab.figures.palette import NEUTRAL, color
 from banditlab.widgets.panels.policy_map import LANE
 from banditlab.widgets.style import INK
 from tests.support import assert_same, directions
-from tests.widgets.driver import contextual, find, linear, multi_armed, strokes, text_of
+from tests.widgets.driver import contextual, find, linear, multi_armed, open_tab, strokes, text_of
 from tests.widgets.reading import rectangles, shown, words
 
 
@@ -153,3 +153,64 @@ def test_in_play_all_marks_of_a_decision_are_of_the_same_round():
     assert np.array_equal(points(lab.panel("actions").chart, NEUTRAL), decision.actions)
     ends = [top for *_, top in rectangles(lab.panel("decision").chart, color(0))]
     assert np.array_equal(np.sort(ends), np.sort(decision.index))
+
+
+@pytest.mark.parametrize("policy", [bl.policies.FTRLLC(), bl.policies.MWULC()], ids=repr)
+def test_exponential_weights_are_explained_by_costs_that_give_their_probabilities(policy):
+    env = bl.envs.Contextual([[0, 0.3], [0.1, -0.3]], noise=bl.noise.Uniform(0.5))
+    panel = shown(bl.Simulation(env, {"it": policy}, seed=0), "decision", 300)
+    decision = panel.sim.decision("it")
+    behind, cost = decision.costs.argmax(), decision.costs.max()
+    if isinstance(policy, bl.policies.FTRLLC):
+        gamma = decision.published["gamma"]
+        expected = (1 - gamma) / (1 + np.exp(cost)) + gamma / 2
+        assert set(strokes(panel.shares_chart, INK, line_style="dashed")[0][1]) == {gamma / 2}
+    else:  # the mean of r on [0, 1] under the density ∝ exp(−cost · r)
+        expected = 1 / cost - 1 / np.expm1(cost)
+    assert cost > 0.1 and decision.probabilities[behind] == pytest.approx(expected, rel=1e-3)
+    assert {"cost 0", f"cost {cost:.3g}"} <= set(words(panel.chart))
+    assert rectangles(panel.chart, color(0))[behind][2:] == tuple(
+        decision.estimate[[behind, 1 - behind]]
+    )
+
+
+def test_a_missing_arm_is_named_and_has_no_bar():
+    env = bl.envs.MultiArmed([0.2, 0.5, 0.8], available=[1, 1, 0.3])
+    panel, seen = shown(bl.Simulation(env, bl.policies.UCB(), seed=0), "decision", 20), set()
+    for _ in range(12):
+        panel.sim.step()
+        seen.add(offered := bool(panel.sim.decision("UCB").available[2]))
+        assert [t.x for t in panel.chart.texts if "missing" in t.text] == [2] * (not offered)
+        assert len(rectangles(panel.chart, color(0))) == 2 + offered
+    assert seen == {True, False}
+
+
+def test_the_decision_stays_with_a_tuned_policy_and_names_no_round_past_the_horizon():
+    policies = {"LinUCB": bl.policies.LinUCB(), "γ = 0.9": bl.policies.DLinUCB(0.9)}
+    lab = bl.Lab(bl.Simulation(linear().env, policies, horizon=30), panels=["decision"])
+    lab.step(30)
+    panel, tab = lab.panel("decision"), open_tab(lab, "Policies")
+    panel.policy.value = find(tab, ipw.Dropdown, description="Tune").value = "γ = 0.9"
+    find(tab, ipw.SelectionSlider).value = "0.9999"
+    assert panel.policy.value == list(lab.sim.policies)[1] != "γ = 0.9"
+    assert words(panel.chart) == ["would be chosen next"]
+
+
+def test_the_first_circle_becomes_an_ellipse_on_steady_axes_beside_the_action_played():
+    panel = shown(linear(), "actions", 1)
+    panel.sim.reset()
+    first, limits = panel.sim.decision("LinUCB"), panel.chart.x.side.limits
+    radius = first.bonus[0] / np.linalg.norm(first.actions[0])
+    assert np.hypot(*points(panel.chart, color(0), fill="inside").T) == pytest.approx(radius)
+    panel.sim.step(1)
+    assert panel.chart.x.side.limits == limits
+    (played,) = points(panel.chart, color(0), stroke_width=6)
+    assert np.array_equal(played, first.actions[first.arm])
+    panel.sim.step(5)
+    assert not strokes(panel.chart, color(0), stroke_width=6)
+
+
+def test_the_map_follows_a_shift_of_the_contexts():
+    panel = shown(contextual(), "policy_map", 10)
+    panel.sim.shift_contexts(directions(0, 180))
+    assert list(panel.chart.x.side.ticks.values()) == ["0°", "180°"]

@@ -4,6 +4,7 @@ import re
 import sys
 from xml.etree import ElementTree
 
+import bqplot as bq
 import ipywidgets as ipw
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ import pytest
 from PIL import Image
 
 import banditlab as bl
+from banditlab.figures.palette import color
 from banditlab.figures.sheet import draw_sheet
 from banditlab.widgets import still_picture
 from banditlab.widgets.controls import export
 from banditlab.widgets.panels import PANELS
-from banditlab.widgets.screen import screen_sheet
+from banditlab.widgets.screen import replayed_sheets, screen_sheet
 from tests.widgets.driver import click, contextual, find, linear, open_tab, text_of, walk
 
 LABELS = ["=1+1", '<b>$\\nope{$ θ, "é"', "1/2", "_hidden"]
@@ -97,6 +99,79 @@ def test_the_animation_leaves_hidden_policies_out(lab):
     page = download(lab, "Page").decode()
     assert "=1+1" in page and "_hidden" not in page
     assert Image.open(io.BytesIO(download(lab, "GIF"))).n_frames == 5
+
+
+def test_the_animation_is_of_the_screen_with_its_colours_menus_replicate_and_what_if():
+    lab = bl.Lab(contextual(events=[bl.Shift(20, [[0, 0.5], [0, -0.5]])]))
+    lab.step(60)
+    click(open_tab(lab, "Policies"), "Drop")  # so LinUCB is first, in the second colour
+    find(open_tab(lab, "Events"), ipw.ToggleButton).value = True
+    lab.panel("regret").axes.label, lab.panel("regret").replicate.value = "log–log", 2
+    before = screen_sheet(lab.session, [lab])
+    with lab.session.changing():
+        early, last = replayed_sheets(lab.session, [lab], [30, 60])
+    np.testing.assert_equal(last, before)
+    np.testing.assert_equal(screen_sheet(lab.session, [lab]), before)
+    (regret,), (plane,) = (panel.drawings for panel in early.panels)
+    then = lab.sim.fork()
+    then.rewind(30)
+    ends = {(s.dash, s.width): 10 ** s.y[-1] for s in regret.strokes if s.color == color(1)}
+    assert ends["solid", 1] == pytest.approx(then.result().final("LinUCB")[2])
+    assert ends["dashed", 2] != ends["solid", 2]
+    assert regret.x == last.panels[0].drawings[0].x
+    assert {"arm 0", "arm 1"} <= {text.text for text in plane.texts}
+    assert (lab.sim.t, early.policies) == (60, {"LinUCB": 1})
+
+
+def test_a_figure_names_the_events_and_tells_curves_apart_without_colour():
+    lab = bl.Lab(linear(events=[bl.Shift(10, [0, 1]), bl.Corrupt(40, 5)]), panels=["regret"])
+    lab.step(60)
+
+    def looks():
+        (ax,) = draw_sheet(screen_sheet(lab.session, [lab])).axes
+        assert [text.get_text() for text in ax.texts] == ["shift", "corruption"]
+        broad = (line for line in ax.lines if line.get_linewidth() == 1.5)
+        return [(line.get_linestyle(), line.get_marker()) for line in broad]
+
+    assert looks() == [("-", "None"), ("--", "None")]
+    find(open_tab(lab, "Events"), ipw.ToggleButton).value = True  # now dashes mean "what if"
+    assert looks() == [("-", "o"), ("--", "None"), ("-", "s"), ("--", "None")]
+
+
+def test_a_users_own_mark_is_exported():
+    class Own(bl.widgets.Panel):
+        def setup(self):
+            self.chart = self.add_chart("x", "y")
+            self.chart.add_mark(bq.Lines(x=[0, 1], y=[0.2, 0.7], **self.chart.mark_options()))
+
+        def draw(self, frame):
+            pass
+
+    panel = Own(linear())
+    (ax,) = draw_sheet(screen_sheet(panel.session, [panel])).axes
+    assert ax.lines[0].get_ydata().tolist() == [0.2, 0.7]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda lab: setattr(lab.panel("regret").axes, "label", "log y"),
+        lambda lab: setattr(lab.panel("regret").chart.x.scale, "max", 30),
+        lambda lab: setattr(lab, "panels", ["regret"]),
+        lambda lab: lab.session.choose_replicate(1),
+    ],
+)
+def test_a_figures_link_says_when_the_view_has_changed(change):
+    lab = bl.Lab(linear())
+    lab.step(60)
+    download(lab, "SVG")
+    assert "changed since" not in text_of(lab)
+    change(lab)
+    assert "the view has changed since" in text_of(lab)
+
+
+def test_the_longest_download_is_a_url_that_every_browser_takes():
+    assert len("data:application/octet-stream;base64,") + export.LARGEST_DOWNLOAD * 4 / 3 < 2**25
 
 
 def test_what_cannot_be_exported_is_explained(monkeypatch):

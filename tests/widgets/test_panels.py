@@ -14,6 +14,7 @@ from tests.widgets.driver import (
     multi_armed,
     strokes,
     text_of,
+    walk,
 )
 
 
@@ -34,6 +35,14 @@ def test_regret_is_the_mean_and_the_band_of_the_result(measure):
         assert np.array_equal(x, result.rounds)
         assert np.allclose(mean, regret.mean(axis=0))
         assert np.allclose(band[len(x) - 1 : len(x) + 1], np.percentile(regret[:, -1], [5, 95]))
+
+
+def test_a_ninth_policy_has_a_colour_of_its_own():
+    policies = {str(reg): bl.policies.LinUCB(reg=reg) for reg in range(1, 11)}
+    lab = bl.Lab(bl.Simulation(linear().env, policies), panels=["regret"])
+    lab.step(5)
+    assert len(set(lab.panel("regret").chart.marks[0].colors)) == 10
+    assert len({key._dom_classes for key in walk(lab) if "bl-key" in key._dom_classes}) == 10
 
 
 def test_log_axes():

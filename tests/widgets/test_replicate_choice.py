@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import banditlab as bl
-from tests.widgets.driver import click, find, linear, open_tab, text_of
+from banditlab.figures.palette import color
+from banditlab.widgets.frame import POINTS
+from tests.widgets.driver import click, find, linear, open_tab, strokes, text_of
 
 
 @pytest.fixture
@@ -47,3 +49,18 @@ def test_the_worst_for_a_dropped_policy_becomes_the_worst(lab):
     choose(lab, "worst for LinUCB")
     click(open_tab(lab, "Policies"), "Drop")
     assert find(lab, ipw.Dropdown, description="replicate").label == "worst"
+
+
+def test_the_regret_panel_draws_the_chosen_replicate_or_all(lab):
+    chart, regret = lab.panel("regret").chart, lab.sim.result(points=POINTS).regret["LinUCB"]
+    choose(lab, "run 5")
+    assert np.array_equal(strokes(chart, color(0), stroke_width=1)[0][1], regret[5])
+    choose(lab, "show all")
+    assert np.array_equal([y for _, y in strokes(chart, color(0), stroke_width=1)], regret)
+
+
+def test_the_legend_names_its_regret_also_under_what_if(lab):
+    lab.sim.shift([0, 1])
+    lab.panel("regret").measure.label = "hindsight"
+    find(open_tab(lab, "Events"), ipw.ToggleButton).value = True
+    assert "hindsight regret ± s.e.; dashed: without" in text_of(find(lab, bl.widgets.Legend))

@@ -128,6 +128,9 @@ def test_a_second_corruption_in_one_round_takes_the_place_of_the_first():
         ([bl.Drift(5, 100, [0, 1]), bl.Shift(50, [1, 0])], "100 rounds (ended at 50)"),
         ([bl.Drift(5, 45, [0, 1]), bl.Shift(50, [1, 0])], "45 rounds \xa0"),
         ([bl.Shift(5, [0, 1]), bl.Shift(50, [0, 1])], "50: shift to (0, 1) (void: θ is there"),
+        ([bl.Shift(5, [1, 0])], "5: shift to (1, 0) (void: θ is there"),
+        ([bl.Drift(5, 9, [0, 1], "arc"), bl.Shift(50, [0, 1])], "(0, 1) (void: θ is there"),
+        ([bl.Drift(5, 99, [0, 1], "arc"), bl.Shift(50, [0, 1])], "(0, 1) on an arc over 99 rounds"),
         (
             [bl.Follow(5, bl.adversaries.Periodic()), bl.Shift(50, [1, 0])],
             "follow Periodic(period=1000) (ended at 50)",

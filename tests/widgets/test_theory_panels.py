@@ -123,3 +123,24 @@ def test_the_data_dependent_sums_and_each_epoch_are_drawn():
     assert changes
     assert spans == list(zip([1, *changes], [*changes, 1500], strict=True))
     assert words(panel.epochs_chart)[-1][-1] == str(every.trace("stack", "candidate")[1, -1])
+
+
+@pytest.mark.parametrize("axes", ["linear", "log–log"])
+def test_each_guide_is_named_on_its_outer_side_and_is_broader_than_a_curve(axes):
+    policies = {"own": bl.policies.FTRLLC(), "frozen": bl.policies.FTRLLC(frozen=True)}
+    panel = shown(bl.Simulation(contextual().env, policies, replicates=2), "learning_rate", 3000)
+    panel.axes.label = axes
+    guides = dict(zip(("√t", "t"), strokes(panel.rate_chart, stroke_width=7), strict=True))
+    for name, other in (("√t", "t"), ("t", "√t")):
+        (text,) = (text for text in panel.rate_chart.texts if text.text == name)
+        assert text.y == pytest.approx(np.interp(text.x, *guides[name]))
+        assert (text.offset[1] < 0) == (text.y > np.interp(text.x, *guides[other]))
+
+
+def test_an_unknown_hindsight_regret_is_explained():
+    env = bl.envs.MultiArmed(np.linspace(0, 1, 40), available=0.5)
+    sim = bl.Simulation(env, bl.policies.UCB(), replicates=2, events=[bl.Shift(5, env.theta[::-1])])
+    panel = shown(sim, "regret", 20)
+    panel.replicate.label, panel.measure.label = "worst", "hindsight"
+    assert sim.result().hindsight_regret.reason in text_of(panel)
+    assert not curves(panel.chart)

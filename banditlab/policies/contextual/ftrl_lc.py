@@ -147,3 +147,8 @@ class FTRLLCState(NamedTuple):
 
     def report(self, turn: Turn) -> None:
         self.leader.estimate(turn.t)
+
+    def explain_weights(self, turn: Turn) -> Array:
+        """η⟨x, Θ_a⟩ of step 3."""
+        x = turn.context / self.leader.units.context_scale
+        return self.leader.eta.value * (self.leader.Theta @ x)

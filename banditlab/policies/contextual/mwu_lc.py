@@ -177,6 +177,10 @@ class MWULCState(NamedTuple):
         total = self.Theta if self.rounds.value else self.predictor.m
         assign_matrix(self.theta, total, -self.loss_scale / max(self.rounds.value, 1))
 
+    def explain_weights(self, turn: Turn) -> Array:
+        """c_a(x) of step 1."""
+        return self.costs @ turn.context
+
     # What BestOfBothWorlds asks of its base.
 
     def predict(self, turn: Turn, arm: int) -> float:

@@ -6,6 +6,7 @@ import ipywidgets as ipw
 
 from banditlab.figures.palette import COLORS
 from banditlab.results.kinds import NAMES, RegretKind
+from banditlab.results.missing import UnknownHindsight
 from banditlab.results.uncertainty import mean_and_error
 from banditlab.widgets.elements import close_tree, row, styled
 from banditlab.widgets.frame import Frame
@@ -70,7 +71,10 @@ class Legend(LabWidget):
 def _score(frame: Frame, label: str, kind: RegretKind) -> str:
     if frame.sim.t == 0:
         return ""
-    regret = frame.result.final(label, kind)
+    try:
+        regret = frame.result.final(label, kind)
+    except UnknownHindsight:  # the regret panel says why
+        return "unknown"
     if len(regret) == 1:
         return number(regret[0])
     mean, error = mean_and_error(regret, frame.result.common_error(kind))

@@ -61,7 +61,7 @@ class ActionsPanel(Panel):
         chart.x.limits = chart.y.limits = (-self._edge, self._edge)
         played = self._just_played(frame, decisions)
         with chart.drawing():
-            x, y = actions[:_MOST_ACTIONS].T
+            x, y = (actions if first is None else actions[first.available])[:_MOST_ACTIONS].T
             chart.dots(x, y, GREY, size=5, opacity=0.8, name="action")
             for i, (label, decision) in enumerate(decisions.items()):
                 # Rings of different sizes, as policies often agree.

@@ -73,6 +73,8 @@ class DataDependentPanel(Panel):
                     return np.asarray(run.trace(label, name))
 
                 common = name == "best_loss"  # the same for every policy
+                if common and not result.has("hindsight_regret"):  # it holds the same term
+                    continue
                 for label in frame.publishers(name)[: 1 if common else None]:
                     color = INK if common else frame.color(label)
                     mean = values(result, label).mean(axis=0)

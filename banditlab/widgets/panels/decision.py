@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditlab.base.arrays import Integers
+from banditlab.base.arrays import Array, Integers
 from banditlab.engine.preview import Decision
 from banditlab.figures.captions import Caption
 from banditlab.figures.picture import PANEL_HEIGHT
@@ -14,15 +14,17 @@ from banditlab.widgets.panels.annotations import KEY_HEIGHT
 from banditlab.widgets.panels.next_round import WAITING, boxes, can_preview
 from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.style import GREY, INK
+from banditlab.widgets.text import number
 
-_HEIGHT, _SHARES_HEIGHT = PANEL_HEIGHT - KEY_HEIGHT, 104
-_MOST_ARMS, _MOST_NAMED_ARMS = 60, 10
+_SHARES_HEIGHT = 104
+_MOST_ARMS, _MOST_NAMED_ARMS, _MOST_SPELLED_ARMS = 60, 10, 4
 
 
 class DecisionPanel(Panel):
     """The next round of one policy in one replicate, from `sim.decision`.
 
     Above, each arm's estimate, bonus and true mean; below, its pulls and its probability.
+    Exponential weights have each arm's cost in place of a bonus.
     """
 
     name = "decision"
@@ -55,7 +57,8 @@ class DecisionPanel(Panel):
         x_label = "arm" if decision.pulls is not None else "actions, by their true mean"
         if len(arms) < len(decision.means):
             x_label += f" ({len(arms)} of {len(decision.means):,})"
-        self._lay_out(decision.pulls is not None or decision.probabilities is not None, x_label)
+        shares = decision.pulls is not None or decision.probabilities is not None
+        self._lay_out(shares, x_label, key_lines=1 if decision.costs is None else 2)
         named = range(0, len(arms), math.ceil(len(arms) / _MOST_NAMED_ARMS))
         ticks: dict[float, str] = {i: str(arms[i]) for i in named}
         for chart in (self.chart, self.shares_chart):
@@ -81,6 +84,9 @@ class DecisionPanel(Panel):
             (decision.means, ("━", INK, "true mean")),
             (decision.pulls, ("▮", GREY, "pulls")),
             (decision.probabilities, ("▮", color, "probability")),
+            (_exploration(decision), ("╌", INK, "γ/K")),
+            (decision.costs, ("▮", color + "70", "cost: η × total loss behind")),
+            (None if decision.available[arms].all() else True, ("✕", GREY, "missing")),
         ]
         self.key.write(*(entry for values, entry in entries if values is not None))
 
@@ -96,10 +102,11 @@ class DecisionPanel(Panel):
         chosen: str | None = self.policy.value
         return chosen
 
-    def _lay_out(self, shares: bool, x_label: str) -> None:
+    def _lay_out(self, shares: bool, x_label: str, key_lines: int = 1) -> None:
         self.shares_chart.visible = shares
         self.shares_chart.x.label = x_label
-        self.chart.resize(_HEIGHT - shares * _SHARES_HEIGHT, "" if shares else x_label)
+        height = PANEL_HEIGHT - key_lines * KEY_HEIGHT - shares * _SHARES_HEIGHT
+        self.chart.resize(height, "" if shares else x_label)
 
     def _draw_values(self, decision: Decision, arms: Integers, color: str, when: str) -> None:
         chart, x = self.chart, np.arange(len(arms))
@@ -113,18 +120,37 @@ class DecisionPanel(Panel):
         chosen = int(np.flatnonzero(arms == decision.arm)[0])
         chart.y.cover([finite.min() - 0.03 * room, finite.max() + 0.2 * room])
         boxes(chart, (chosen - 0.5, chosen + 0.5), (bottom, top), GREY, 0.22)
+        offered = decision.available[arms]
         if decision.estimate is not None:
-            estimate = decision.estimate[arms]
+            estimate, ends = decision.estimate[arms], None
             if decision.index is not None:
-                index = np.clip(decision.index[arms], bottom, top)
-                boxes(chart, (x - 0.2, x + 0.2), (estimate, index), color, 0.45)
+                ends = np.clip(decision.index[arms], bottom, top)
                 level = decision.index[decision.arm]
                 chart.line([-1, len(arms)], level, color, width=1, fit=False, name=None)
-            chart.dots(x, estimate, color, size=8 if len(arms) <= 20 else 4, name=None)
-        chart.line(np.c_[x - 0.33, x + 0.33], decision.means[arms, None], INK, name=None)
+            elif decision.costs is not None:  # how far each arm lies behind the leader
+                ends = np.full(len(arms), decision.estimate[decision.costs.argmin()])
+                self._name_costs(decision.costs[arms], np.maximum(estimate, ends), color)
+            if ends is not None:
+                sides = x[offered] - 0.2, x[offered] + 0.2
+                boxes(chart, sides, (estimate[offered], ends[offered]), color, 0.45)
+            for part, opacity in ((offered, 1), (~offered, 0.3)):
+                size = 8 if len(arms) <= 20 else 4
+                chart.dots(x[part], estimate[part], color, size=size, opacity=opacity, name=None)
+        for part, opacity in ((offered, 1), (~offered, 0.3)):
+            dashes = np.c_[x[part] - 0.33, x[part] + 0.33], decision.means[arms][part, None]
+            chart.line(*dashes, INK, opacity=opacity, name=None)
+        sign = "✕ missing" if len(arms) <= _MOST_SPELLED_ARMS else "✕"
+        chart.captions((Caption(at, -math.inf, sign) for at in x[~offered]), "middle")
         # Kept from the sides, so that the words stay inside the figure.
         across = np.clip(chosen, 0.3 * len(arms) - 0.5, 0.7 * len(arms) - 0.5)
         chart.captions([Caption(across, math.inf, when, INK)], "middle", stacked=True)
+
+    def _name_costs(self, costs: Array, heights: Array, color: str) -> None:
+        if len(costs) <= _MOST_NAMED_ARMS:
+            noun = "cost " * (len(costs) <= _MOST_SPELLED_ARMS)
+            named = (Caption(i, heights[i], noun + number(c), color) for i, c in enumerate(costs))
+            self.chart.captions(named, "middle", lift=12)
+            self.chart.y.cover(heights.max() + 0.5 * np.ptp(heights))
 
     def _draw_shares(self, decision: Decision, arms: Integers, color: str) -> None:
         chart, x = self.shares_chart, np.arange(len(arms))
@@ -141,6 +167,18 @@ class DecisionPanel(Panel):
             middle = x + 0.19 * both
             heights = 0, decision.probabilities[arms]
             boxes(chart, (middle - 0.18, middle + 0.18), heights, color, 0.9)
+            if len(arms) <= _MOST_SPELLED_ARMS:
+                chances = zip(middle, heights[1], strict=True)
+                chart.captions((Caption(at, p, f"{p:.2g}", color) for at, p in chances), "middle")
+        if (floor := _exploration(decision)) is not None:
+            chart.line([-1, len(arms)], floor, INK, dash="dashed", width=1, fit=False, name=None)
+
+
+def _exploration(decision: Decision) -> float | None:
+    """The probability γ/K that every arm has, whatever its cost."""
+    gamma = decision.published.get("gamma")
+    known = decision.costs is not None and gamma is not None and np.ndim(gamma) == 0
+    return float(gamma or 0) / len(decision.means) if known else None
 
 
 def _hint(whose: str, decision: Decision, arm: int) -> str:
@@ -148,10 +186,18 @@ def _hint(whose: str, decision: Decision, arm: int) -> str:
         "true mean": decision.means,
         "estimate": decision.estimate,
         "bonus": decision.bonus,
+        "cost": decision.costs,
         "probability": decision.probabilities,
     }
     known = (f"{name} {values[arm]:.3g}" for name, values in terms.items() if values is not None)
-    return " · ".join([whose, f"round {decision.round:,}", f"arm {arm}", *known])
+    return " · ".join(
+        [
+            whose,
+            f"round {decision.round:,}",
+            f"arm {arm}" + ", missing" * (not decision.available[arm]),
+            *known,
+        ]
+    )
 
 
 def _arms_in_order(decision: Decision, losses: bool) -> Integers:
@@ -160,6 +206,8 @@ def _arms_in_order(decision: Decision, losses: bool) -> Integers:
     They are sorted by number, or by true mean if the actions are new in each round.
     """
     ranked = np.argsort(-decision.means if losses else decision.means, kind="stable")
+    if decision.pulls is None:  # a missing action is none that was seen before
+        ranked = ranked[decision.available[ranked]]
     kept = np.isin(ranked, [*ranked[ranked != decision.arm][1 - _MOST_ARMS :], decision.arm])
     return ranked[kept] if decision.pulls is None else np.sort(ranked[kept])
 

@@ -7,6 +7,7 @@ import numpy as np
 from banditlab.base.arrays import Array, Integers
 from banditlab.engine.preview import mean_rewards
 from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.problem.contexts import ContextLaw
 from banditlab.widgets.elements import show
 from banditlab.widgets.frame import Frame
 from banditlab.widgets.panels.annotations import KEY_HEIGHT
@@ -34,14 +35,9 @@ class PolicyMapPanel(Panel):
         return known and env.n_arms <= _MOST_ARMS
 
     def setup(self) -> None:
-        env, K = self.sim.env, self.sim.env.n_arms
-        assert env.context_law is not None
-        self._views = views(env.context_law)
-        self._made: dict[str, ContextView] = {}
-        self.view = self.add_menu(
-            "Which contexts are drawn", {name: name for name in self._views}, name="contexts"
-        )
-        show(self.view, len(self._views) > 1)
+        K = self.sim.env.n_arms
+        self._law: ContextLaw | None = None
+        self.view = self.add_menu("Which contexts are drawn", {"all": "all"}, name="contexts")
         self.add_replicate_menu()
         self.chart = self.add_chart(
             "context", "probability of arm", height=PANEL_HEIGHT - KEY_HEIGHT
@@ -53,7 +49,16 @@ class PolicyMapPanel(Panel):
         self.chart.x.grid = self.chart.y.grid = False
         self.key = self._add_key()
 
+    def _list_views(self, law: ContextLaw | None) -> None:
+        if law is not None and law != self._law:
+            self._law, self._views, chosen = law, views(law), self.view.value
+            self._made: dict[str, ContextView] = {}
+            self.view.options = [(name, name) for name in self._views]
+            self.view.value = chosen if chosen in self._views else next(iter(self._views))
+            show(self.view, len(self._views) > 1)
+
     def draw(self, frame: Frame) -> None:
+        self._list_views(frame.sim.contexts)
         chart, sim, name = self.chart, frame.sim, self.view.value
         view = self._made[name] = self._made.get(name) or self._views[name]()
         contexts, n = view.contexts, len(view.contexts)
@@ -66,6 +71,8 @@ class PolicyMapPanel(Panel):
             chart.line(ends, lanes, GREY, width=1, opacity=0.35, name=None)
             if can_preview(frame):
                 rewards = mean_rewards(sim.settings, sim.theta, contexts)
+                for label in frame.labels[:1]:  # the map is of the next round's arms on offer
+                    rewards[:, ~sim.decision(label, replicate=frame.replicate).available] = -np.inf
                 if view.sample:
                     order = _by_best_arm(rewards)
                     contexts, rewards = contexts[order], rewards[order]

@@ -5,6 +5,7 @@ import numpy as np
 from banditlab.base.arrays import Array
 from banditlab.figures.captions import Caption
 from banditlab.figures.picture import PANEL_HEIGHT
+from banditlab.results.missing import UnknownHindsight
 from banditlab.results.pictures.regret import draw_regret
 from banditlab.theory import Overlay, overlays
 from banditlab.theory.stochastic import while_stationary
@@ -43,7 +44,6 @@ class RegretPanel(Panel):
         self.add_replicate_menu()
         self.chart = self.add_chart("round", "regret")
         self.key = self._add_key()
-        self.key.layout.height = f"{_KEY_HEIGHT}px"  # fixed, as notes come and go while playing
 
     def redraw(self) -> None:
         self.session.regret_kind = self.measure.value  # first, as "worst" goes by it
@@ -53,13 +53,25 @@ class RegretPanel(Panel):
         chart, measure = self.chart, self.measure.value
         self.session.regret_kind = measure
         chart.x.log, chart.y.log = self.axes.value
+        runs = [run for run in (frame.result, frame.what_if) if run is not None]
+        if unknown := [run for run in runs if measure != "regret" and not run.has(measure)]:
+            self._refuse(frame, str(UnknownHindsight(getattr(unknown[0], measure).reason)))
+            return
         chart.resize(PANEL_HEIGHT - _KEY_HEIGHT * self.bounds.value, "round")
         with chart.drawing():
             draw_regret(chart, frame, measure, every_replicate=frame.replicate_choice == ALL)
             captions, notes = self._draw_bounds(frame) if self.bounds.value else ([], [])
             # A bound that has ended early is named where there is room for the words.
             chart.captions(captions, "end", stacked=True, least_share=0.6)
+        self.key.layout.height = f"{_KEY_HEIGHT}px"  # fixed, as notes come and go while playing
         self.key.write(*(notes or [""] * self.bounds.value))
+
+    def _refuse(self, frame: Frame, reason: str) -> None:
+        self.chart.resize(PANEL_HEIGHT // 2, "round")
+        with self.chart.drawing():
+            self.chart.timeline(frame)
+        self.key.layout.height = None
+        self.key.write(f"{reason[0].upper()}{reason[1:]}.")
 
     def _draw_bounds(self, frame: Frame) -> tuple[list[Caption], list[str]]:
         result, captions, shapes, cut_short = frame.result, [], False, False
