@@ -67,10 +67,13 @@ class IndexState(Protocol):
 
 
 class ExplainingState(Protocol):
-    """For a policy whose index is not simply the estimate plus the bonus that it publishes."""
+    """For a policy that doesn't simply play by the estimate plus the bonus that it publishes."""
 
     def explain_index(self, estimate: Array, bonus: Array) -> tuple[Array, Array]:
         """From those, each arm's expected reward and bonus. The lab calls it, as plain Python."""
+
+    def explain_weights(self, turn: Turn) -> Array:
+        """For exponential weights: each arm's cost in the exponent. It is called after `select`."""
 
 
 class PolicyDefaults:
