@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import banditlab as bl
 from banditlab.base import memory
-from tests.policies.test_pitfalls import HOME, assert_finite
+from tests.policies.test_pitfalls import FIXED, HOME, assert_finite, home
 from tests.storage.samples import one_of_each
 from tests.support import Listener, assert_same
 
@@ -118,7 +118,7 @@ def use(made):
     """Play a few rounds with a description, in whatever role it has."""
     env, policy, events, delay = HOME["actions"], bl.policies.UCB(), [], 0
     if isinstance(made, bl.Policy):
-        env, policy = HOME[made.sees], made
+        env, policy = home(made), made
     elif isinstance(made, bl.Environment):
         env, events = made, [bl.Corrupt(3, 1.0)]
     elif isinstance(made, bl.Attacker):
@@ -257,6 +257,8 @@ def test_the_theory(name):
         "ftrl_lc_bound": {"rounds": [10], "env": finite, "regime": "corrupted", "corruption": 2},
         "growth_rate": {"results": [*map(played, (50, 100, 200))], "label": "it", "level": 0.9},
         "linucb_bound": {"rounds": [10, 100], "dim": 2, "policy": None},
+        "lower_bound": {"env": FIXED.replace(noise=1)},
+        "optimal_design": {"actions": FIXED.actions, "tolerance": 0.01},
         "overlays": about,
         "tuned_gamma": tuning,
         "tuned_window": tuning,
@@ -268,7 +270,7 @@ def test_the_theory(name):
         found = getattr(bl.theory, name)(**arguments)
         assert "nan" not in repr(found)
 
-    assert vary(call, good) or good is about
+    assert vary(call, good) or good is about or name == "lower_bound"
 
 
 def test_an_agent():

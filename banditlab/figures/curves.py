@@ -37,6 +37,7 @@ def draw_curves(
     bands: Mapping[str, NDArray[Any]],
     detections: Mapping[str, NDArray[Any]] | None = None,
     replicate: int | None = None,
+    bounds: Sequence[tuple[str, NDArray[Any]]] = (),
 ) -> None:
     """Draw the mean of each series (replicates × rounds × …) in its band.
 
@@ -44,6 +45,7 @@ def draw_curves(
     `bands` gives some labels a lower and an upper edge (2 × rounds × …).
     `detections` gives, for some labels, the positions among `rounds` to mark on their curves.
     One `replicate` of each series may be drawn over its band, as a thin line with dots.
+    `bounds` are named curves, drawn in black.
     """
     opacity = 0.16 * min(1, MOST_FULL_BANDS / len(series)) ** 1.5
     keys = []
@@ -66,6 +68,11 @@ def draw_curves(
     if replicate is not None:
         name = f"Replicate {replicate}"
         keys.append(Line2D([], [], color=palette.NEUTRAL, label=name, **_ONE_REPLICATE))
+    for gap, (name, curve) in enumerate(bounds, 1):  # their dots lie ever farther apart
+        heights = np.where(curve > 0, curve, np.nan) if log else curve
+        ax.plot(
+            rounds, heights, color="black", lw=1, dashes=(1, 2 * gap), label=canvas.literal(name)
+        )
     if truth is not None:
         columns = truth.reshape(len(rounds), -1)
         lines = ax.plot(rounds, columns, color=palette.NEUTRAL, linewidth=2.5, alpha=0.7, zorder=1)
@@ -78,7 +85,7 @@ def draw_curves(
     ax.set_xlim(rounds[0] if log else 0, max(rounds[0] + 1, ax.dataLim.x1))
     _draw_marks(ax, marks)
     ax.set(xlabel="Round", ylabel=canvas.literal(ylabel))
-    canvas.add_legend(ax, series, beside=truth is not None, extra=keys)
+    canvas.add_legend(ax, [*series, *dict(bounds)], beside=truth is not None, extra=keys)
 
 
 def _draw_marks(ax: Axes, marks: Sequence[Mark]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from banditlab.base.arrays import Array, Integers
-from banditlab.base.checks import Range, choice
+from banditlab.base.checks import Range, choice, shown
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import moves_theta
 from banditlab.envs.spans import Span
@@ -68,6 +68,7 @@ def plot(
     band: str | None,
     detections: bool,
     replicate: int | None,
+    overlays: Sequence[Any],
 ) -> Axes:
     if not result.t:
         raise ValueError("there is nothing to draw before the first round: step the simulation")
@@ -77,6 +78,7 @@ def plot(
     instances = result.instances
     env = instances[0].env  # for its kind alone
     series = _series(result, what, list(styles), env.kind == "arms")
+    bounds = _bounds(result, what, overlays)
     shows_theta = what == "theta" or (what == "mean" and env.kind == "arms")
     if shows_theta and not result.has("theta"):
         raise ValueError(
@@ -129,6 +131,7 @@ def plot(
             },
             detections=found,
             replicate=replicate,
+            bounds=bounds,
         )
     if save is not None:
         canvas.save_figure(ax, save)
@@ -153,6 +156,18 @@ def _series(result: Plotted, what: str, labels: list[str], k_armed: bool) -> dic
     if what == "theta" and k_armed:
         return {label: values.reshape(*values.shape[:2], -1) for label, values in series.items()}
     return series
+
+
+def _bounds(result: Plotted, what: str, overlays: Sequence[Any]) -> list[tuple[str, Array]]:
+    """The name and the curve of each overlay."""
+    if not isinstance(overlays, list | tuple) or not all(hasattr(x, "kind") for x in overlays):
+        raise TypeError(f"overlays must be a list from bl.theory.overlays, not {shown(overlays)}")
+    for one in overlays:
+        if one.kind != what:
+            raise ValueError(f"{one.name!r} is a bound on {one.kind!r}: plot that, not {what!r}")
+        if np.shape(one.values) != result.rounds.shape:
+            raise ValueError(f"{one.name!r} has other rounds: take the overlays of this result")
+    return [(x.name + ", up to constants" * x.up_to_constants, x.values) for x in overlays]
 
 
 def _band(values: Array, band: str, common_errors: Any) -> Array:

@@ -268,6 +268,7 @@ class Result:
         band: Band = "quantiles",
         replicate: int | None = None,
         detections: bool = True,
+        overlays: Sequence[Any] = (),
         coordinates: int | Sequence[int] | None = None,
         save: str | os.PathLike[str] | None = None,
     ) -> "Axes":
@@ -276,7 +277,8 @@ class Result:
         Curves show the mean over replicates. `band` is their 5–95% "quantiles", the mean's
         standard error ("se" or "2se", on each side), or None. One `replicate` can be drawn over
         it. Regret curves mark a policy's `detections` of change. "theta" is drawn in the plane of
-        two `coordinates`, or against the round if given one. `save` names a .pdf, .svg or .png.
+        two `coordinates`, or against the round if given one. `overlays` are bounds on the regret,
+        from `bl.theory.overlays`. `save` names a .pdf, .svg or .png.
         """
         from banditlab.results.plotting import plot
 
@@ -284,7 +286,7 @@ class Result:
         marks = flag("detections", detections)
         one = None if replicate is None else self._checked_replicate(replicate)
         drawn = self, what, ax, policies, coordinates, save
-        return plot(*drawn, log=log, band=band, detections=marks, replicate=one)
+        return plot(*drawn, log=log, band=band, detections=marks, replicate=one, overlays=overlays)
 
     def animate(
         self,

@@ -6,8 +6,9 @@ import numpy as np
 
 from banditlab.results.result import Result, checked_result
 from banditlab.theory.both_worlds import data_dependent_overlays, ftrl_lc_overlays
+from banditlab.theory.least_regret import lower_bound, obstacle
 from banditlab.theory.overlay import Overlay
-from banditlab.theory.stochastic import linucb_overlays, ucb_overlays
+from banditlab.theory.stochastic import linucb_overlays, ucb_overlays, while_stationary
 
 # Each gives the overlays of one theorem, or none for a policy or a run that it isn't about.
 _THEOREMS: list[Callable[[Result, str], list[Overlay]]] = [
@@ -18,9 +19,30 @@ _THEOREMS: list[Callable[[Result, str], list[Overlay]]] = [
 ]
 
 
-def overlays(result: Result, label: str) -> list[Overlay]:
-    """The regret bounds whose assumptions this policy and this run meet, at `result.rounds`."""
-    if not checked_result(result).regret[label].size or result.delay:
+def overlays(result: Result, label: str | None = None) -> list[Overlay]:
+    """The regret bounds whose assumptions a run meets, at `result.rounds`.
+
+    With a `label` they are that policy's upper bounds. Without one it is the bound for all
+    policies: c ln t, with c from `lower_bound`, or its mean over random instances. That is a slope
+    in the limit, and a finite run may lie below it. `result.plot(overlays=…)` draws them.
+    """
+    regret = checked_result(result).regret[result.labels[0] if label is None else label]
+    if not regret.size or any(one.delay for one in result.instances):
         return []  # no theorem here covers late feedback
-    found = (overlay for theorem in _THEOREMS for overlay in theorem(result, label))
+    if label is None:
+        found = _lower_overlays(result)
+    else:
+        found = [overlay for theorem in _THEOREMS for overlay in theorem(result, label)]
     return [overlay for overlay in found if np.isfinite(overlay.values).any()]
+
+
+def _lower_overlays(result: Result) -> list[Overlay]:
+    if any(obstacle(one.env) for one in result.instances):
+        return []
+    c = np.mean([lower_bound(one.env) for one in result.instances])
+    values = c * np.log(result.rounds)
+    for one in result.instances:
+        for label in result.labels:
+            values = while_stationary(one, label, values)
+    rounded = float(f"{c:.3g}")
+    return [Overlay(f"lower bound in the limit, {rounded:,g} ln t", values)]

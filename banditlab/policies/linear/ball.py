@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from banditlab.base.arrays import Array
-from banditlab.base.checks import Positive
+from banditlab.base.checks import LARGEST, Positive
 from banditlab.base.memory import require_memory
 from banditlab.compiler.decorators import rare_kernel, state
 from banditlab.kernels.linalg import add_to_diagonal, assign, assign_matrix, dot, invert, vecmat
@@ -63,7 +63,13 @@ class BallPolicy(ScaledPolicy):
 
     def penalty(self, dim: int, in_theory: float) -> float:
         """λ. The practical one is the prior of a θ whose length is about S."""
-        return self.reg or (in_theory if self.preset == "theory" else dim / self.theta_bound**2)
+        reg = self.reg or (in_theory if self.preset == "theory" else dim / self.theta_bound**2)
+        if self.scale * sqrt(reg) * self.theta_bound > LARGEST:
+            raise ValueError(
+                f"the confidence radius of {self.name} is above {LARGEST:g}, where its square may "
+                "overflow: lower scale, or the bounds that it multiplies"
+            )
+        return reg
 
     def ball(self, dim: int) -> "Ball":
         require_memory(80 * dim**2, f"{self.name} in {dim:,} dimensions", "use fewer features")
