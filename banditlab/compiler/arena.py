@@ -24,7 +24,7 @@ from banditlab.compiler.cells import CellType, Counter, Scalar
 from banditlab.compiler.decorators import OPTIONS, register, state, state_class
 from banditlab.compiler.internals import Function
 from banditlab.compiler.methods import check_delegate
-from banditlab.compiler.state_types import StatesType, StateType
+from banditlab.compiler.state_types import LiveNumber, StatesType, StateType
 from banditlab.compiler.user_code import frozen
 
 Slot = NDArray[Any] | Scalar | Counter
@@ -88,6 +88,16 @@ class PythonObject:
     @classmethod
     def at(cls, handle: int) -> "PythonObject":
         return cls._alive[handle]
+
+
+class Borrowed:
+    """A field whose numbers lie in another arena: `live` is a `view` of it, with as many copies.
+
+    Compiled code sees one number as a number, and can't write to an array unless it is `writable`.
+    """
+
+    def __init__(self, live: NDArray[Any], *, writable: bool = False) -> None:
+        self.live, self.writable = live, writable
 
 
 class Snapshot(NamedTuple):
@@ -154,6 +164,7 @@ class Layout:
         self.words: list[int] = []
         self.relative: list[int] = []  # the words that hold a position in the row
         self.python_objects: list[tuple[int, PythonObject]] = []
+        self.borrowed: list[tuple[int, NDArray[Any]]] = []
         self.starts: list[int] = []
         self.types: list[Any] = []
         self._placed: dict[int, tuple[int, NDArray[Any]]] = {}
@@ -204,6 +215,8 @@ class Layout:
         if isinstance(value, Scalar | Counter):
             self._point_at(self._place(value.array))
             return CellType(numba.from_dtype(value.array.dtype))
+        if isinstance(value, Borrowed):
+            return self._describe_borrowed(value)
         if isinstance(value, Initial):
             return self._describe_initial(value.of)
         if isinstance(value, PythonObject):
@@ -243,6 +256,14 @@ class Layout:
         self.words += array.shape
         dtype = numba.from_dtype(array.dtype)
         return types.Array(dtype, array.ndim, "C", readonly=not array.flags.writeable)
+
+    def _describe_borrowed(self, field: Borrowed) -> Any:
+        shape, dtype = field.live.shape[1:], numba.from_dtype(field.live.dtype)
+        self.borrowed.append((len(self.words), field.live))
+        self.words += [0, *shape]
+        if not shape:
+            return LiveNumber(dtype)
+        return types.Array(dtype, len(shape), "C", readonly=not field.writable)
 
     def _describe_initial(self, inner: Any) -> Any:
         positions, values = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
@@ -305,6 +326,8 @@ class Arena:
         self.words = np.tile(np.array([*layout.words, 0], np.int64), (copies, 1))
         rows = self.memory.ctypes.data + layout.size * np.arange(copies)
         self.words[:, layout.relative] += rows[:, None]
+        for position, live in layout.borrowed:
+            self.words[:, position] = live.ctypes.data + live.strides[0] * np.arange(copies)
         self._first_word = self.words.ctypes.data
         self._objects = []
         for position, original in layout.python_objects:
@@ -322,6 +345,8 @@ class Arena:
         self.own_layouts[index] = other  # which keeps its constant arrays alive
         self.memory[index], self.words[index, :-1] = other.initial_row(), other.words
         self.words[index, other.relative] += self.memory[index].ctypes.data
+        for position, live in other.borrowed:
+            self.words[index, position] = live.ctypes.data + live.strides[0] * index
         for holders, (position, original) in zip(self._objects, other.python_objects, strict=True):
             [holders[index]] = _copies_of(original, 1)
             self.words[index, position] = id(holders[index])
@@ -340,6 +365,10 @@ class Arena:
         """The live copies of one Python object of the states."""
         position = [one for _, one in self.layout.python_objects].index(original)
         return [holder.value for holder in self._objects[position]]
+
+    def object_copy(self, original: PythonObject, index: int) -> Any:
+        position = [one for _, one in self.layout.python_objects].index(original)
+        return self._objects[position][index].value
 
     def snapshot(self) -> Snapshot:
         objects = [[copy.deepcopy(holder.value) for holder in holders] for holders in self._objects]

@@ -4,10 +4,12 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from banditlab.base.arrays import Array
 from banditlab.compiler.decorators import kernel_by_type
 from banditlab.compiler.internals import in_python, native
 from banditlab.compiler.state_types import WORD, StateType
@@ -63,3 +65,37 @@ def _as_float64(_: Any, value: Any) -> Any:
 
     nan = ir.DoubleType()(math.nan)
     return types.float64(value), emit
+
+
+def store_numbers(value: Any, out: Array) -> bool:
+    """Copy a number or an array into the vector `out`. False if it isn't that many numbers."""
+    is_numeric = isinstance(value, numbers.Real | np.bool_ | np.ndarray)
+    if not is_numeric or np.size(value) != len(out) or np.asarray(value).dtype.kind not in "biuf":
+        return False
+    out[:] = np.ravel(value)
+    return True
+
+
+def _store_number(value: Any, out: Array) -> bool:
+    if value is None or len(out) != 1:
+        return False
+    out[0] = _as_float64(value)
+    return True
+
+
+def _store_array(value: Any, out: Array) -> bool:
+    if value.size != len(out):
+        return False
+    for k, number in enumerate(value.flat):
+        out[k] = number
+    return True
+
+
+def _choose_store(value: Any, out: Any) -> Any:
+    if isinstance(value, types.Array) and isinstance(value.dtype, _REAL):
+        return _store_array
+    number = value.type if isinstance(value, types.Optional) else value
+    return _store_number if isinstance(number, _REAL) else lambda value, out: False
+
+
+kernel_by_type(store_numbers, _choose_store)

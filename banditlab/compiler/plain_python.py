@@ -18,7 +18,7 @@ from numba import config, types
 from banditlab.compiler import calls, state_types
 from banditlab.compiler.cells import CellType, Counter, Scalar
 from banditlab.compiler.internals import Function, call_entry, in_python
-from banditlab.compiler.state_types import StatesType, StateType, word_count
+from banditlab.compiler.state_types import LiveNumber, StatesType, StateType, word_count
 
 # Read once, since compiled and plain entries can't call each other.
 JIT_DISABLED = bool(config.DISABLE_JIT)
@@ -87,6 +87,8 @@ def _value_at(kind: Any, address: int) -> Any:
         cell = _ScalarInMemory() if kind.number == types.float64 else Counter()
         cell.array = _array_at(first, kind.number, ())
         return cell
+    if isinstance(kind, LiveNumber):
+        return _array_at(first, kind.number, ())[()]
     if isinstance(kind, types.Dispatcher):
         return kind.dispatcher
     if kind in (types.float64, types.uint64):

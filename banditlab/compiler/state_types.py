@@ -56,7 +56,8 @@ class StateType(types.Type):  # type: ignore[misc]
     def field_type(self, name: str) -> Any:
         """The type of its own field, or else of its delegate's; None if neither has one."""
         if name in self.fields or not self.delegate or find_method(self, name):
-            return self.fields.get(name)
+            field = self.fields.get(name)
+            return field.number if isinstance(field, LiveNumber) else field
         return self.fields[self.delegate].field_type(name)
 
     @property
@@ -74,6 +75,14 @@ class StatesType(types.Type):  # type: ignore[misc]
     @property
     def key(self) -> Any:
         return self.item
+
+
+class LiveNumber(types.Type):  # type: ignore[misc]
+    """A state's field that holds the address of a number, and reads as that number."""
+
+    def __init__(self, number: Any) -> None:
+        self.number = number
+        super().__init__(f"Live({number})")
 
 
 def word_count(kind: Any) -> int:
@@ -118,6 +127,9 @@ def _read(context: Any, builder: Any, kind: Any, words: Any) -> Any:
         return cgutils.make_anonymous_struct(builder, [builder.gep(words, [word(0)]), word(1)])
     if isinstance(kind, CellType):
         return builder.inttoptr(word(0), context.get_value_type(kind))
+    if isinstance(kind, LiveNumber):
+        pointer = builder.inttoptr(word(0), context.get_data_type(kind.number).as_pointer())
+        return context.unpack_value(builder, kind.number, pointer)
     if isinstance(kind, types.Dispatcher):
         return context.get_dummy_value()
     if isinstance(kind, types.Boolean):

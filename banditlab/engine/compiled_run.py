@@ -19,7 +19,12 @@ from banditlab.engine.driver import Driver, in_threads
 from banditlab.engine.hindsight.best_map import Comparator, Visits
 from banditlab.engine.hindsight.ledger import Ledger
 from banditlab.engine.parameter_path import Segment
-from banditlab.engine.pipeline import HISTORY_SEGMENT, PolicyPipeline, records_pulls
+from banditlab.engine.pipeline import (
+    HISTORY_SEGMENT,
+    PolicyPipeline,
+    check_metrics_apply,
+    records_pulls,
+)
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
 from banditlab.engine.reuse import EnvironmentTables, starts_alike
 from banditlab.engine.settings import Settings
@@ -67,6 +72,7 @@ class CompiledRun:
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}
         self._check_traces()
+        check_metrics_apply(self.pipelines.values())
         moving_rounds = int(np.clip(_MOVING_WORDS // np.size(env.theta), 1, 8192))
         self._thetas = np.zeros((2, moving_rounds, *np.shape(env.theta)))
         self.tape = settings.new_tape(self._thetas)
@@ -93,6 +99,10 @@ class CompiledRun:
         self._check_memory(sum(item.size for item in recorded))
         self.arena = Arena(layout, settings.replicates)
         self._start_each_replicate()
+        self._metrics = [one for each in self.pipelines.values() for one in each.metrics.values()]
+        for metric in self._metrics:
+            metric.connect(self.arena, self.arena)
+        self.watch: Any = None  # while `until.play_watching` plays
         self._env_watch = EnvironmentWatch(self.arena, self._tables.state)
         positions = np.concatenate([item.positions(layout) for item in recorded])
         self._prepare_threads(self.arena.memory.ctypes.data + 8 * positions)
@@ -158,14 +168,18 @@ class CompiledRun:
         settings, stages = self.settings, range(len(self._stages))
         # Python code would only queue for the interpreter, and may not be safe in threads.
         self.threads = 1 if self.arena.layout.python_objects else settings.thread_count()
-        self._entries = np.zeros(len(stages), np.int64)
+        # For each stage: the address of its code, that of its words in replicate 0, and the stride.
+        self._own_places = np.zeros((3, len(stages)), np.int64)
+        self._own_places[1] = [self.arena.address(stage) for stage in stages]
+        self._own_places[2] = self.arena.words.strides[0]
+        self._places = self._own_places.copy()
         most_marks = MOST_ROUNDS if settings.record is None else len(settings.record) + 1
         self._marks = np.zeros(most_marks, np.int64)
         self._claimed = np.zeros(1, np.int64)
         self._driver = Driver(
-            shared(self._entries),
-            shared([self.arena.address(stage) for stage in stages]),
-            self.arena.words.strides[0],
+            shared(self._places[0]),
+            shared(self._places[1]),
+            shared(self._places[2]),
             shared(recorded),
             self.arena.layout.size,
             settings.replicates,
@@ -188,16 +202,25 @@ class CompiledRun:
             for k, (name, stage) in enumerate(self._stages):
                 purpose = name if k == 0 or isinstance(stage, PolicyStage) else None
                 code = entry(run_stage, self.arena.layout.types[k], tape_type, purpose)
-                self._entries[k] = code.address
+                self._own_places[0, k] = code.address
+            for metric in self._metrics:
+                metric.compile(tape_type)
             self._drive = entry(run_stage, driver_type, tape_type)
         return self._drive
+
+    def _index(self, stage: Any) -> int:
+        return next(k for k, (_, own) in enumerate(self._stages) if own is stage)
+
+    def where(self, stage: Any) -> Integers:
+        """What a `Link` needs in order to call one of the compiled stages."""
+        return self._own_places[:, self._index(stage)].copy()
 
     def admit(self, events: Iterable[Event]) -> None:
         """Start and compile the attackers of these events, so that a faulty one is refused now."""
         for event in adaptive(events):
             layout = self.settings.attack_layout(event)
             try:
-                attack_code(event, layout, self._tape_type)
+                attack_code(event, layout, self.tape_type)
             except Exception:
                 self.settings.forget_attack(event)
                 raise
@@ -205,7 +228,7 @@ class CompiledRun:
                 warn(doubt)
 
     @property
-    def _tape_type(self) -> Any:
+    def tape_type(self) -> Any:
         return self._per_thread.layout.types[1]
 
     def restore_attack(self, saved: AttackSnapshot | None) -> None:
@@ -223,7 +246,7 @@ class CompiledRun:
             self._ledger().arena.restore(saved)
 
     def _ledger(self) -> Ledger:
-        self.ledger = self.ledger or Ledger(self.arena, len(self.pipelines), self._tape_type)
+        self.ledger = self.ledger or Ledger(self.arena, len(self.pipelines), self.tape_type)
         return self.ledger
 
     def longest_segment(self, moving: bool) -> int:
@@ -252,7 +275,7 @@ class CompiledRun:
 
     def _new_attack(self, event: Corrupt) -> Attack:
         settings, starts = self.settings, self.settings.attack_layouts(event)
-        return Attack(event, starts, list(settings.policies), settings.replicates, self._tape_type)
+        return Attack(event, starts, list(settings.policies), settings.replicates, self.tape_type)
 
     def play(self, t: int, segment: Segment, marks: Integers, threads: int) -> Integers:
         """Play on from round t. Returns marks × replicates × recorded words."""
@@ -261,10 +284,11 @@ class CompiledRun:
         self._thetas[0, : len(segment.true)] = segment.true
         self._thetas[1, : len(segment.true)] = segment.dealt
         self._marks[: len(marks)] = marks
-        self._contexts.show(segment.contexts, self._tape_type)
+        self._contexts.show(segment.contexts, self.tape_type)
         out = np.empty((len(marks), driver.replicates, len(driver.recorded)), np.int64)
         for cell, value in (
             (self.tape.first, t),
+            (self.tape.resumed, 0),
             (self.tape.moving, segment.moving),
             (self.tape.dealt, corrupted),
             (driver.n_marks, len(marks)),
@@ -278,6 +302,9 @@ class CompiledRun:
         if self.ledger:
             for k, pipeline in enumerate(self.pipelines.values()):
                 pipeline.ledger_addresses[:] = self.ledger.where(k)
+        self._places[:] = self._own_places
+        for label, place in self.watch.begin().items() if self.watch else ():
+            self._places[:, self._index(self.pipelines[label].stages[0])] = place
         self._claimed[0] = 0
         failures: dict[int, tuple[Exception, int]] = {}
 
@@ -294,6 +321,8 @@ class CompiledRun:
         in_threads(work, threads)
         if failures:  # the earliest replicate's, whichever thread met it
             raise self._explained(*failures[min(failures)]) from None
+        if self.watch:
+            self.watch.end()
         self._env_watch.check()
         if news := self._nan_watch.news(t + segment.rounds):
             warn(news, RuntimeWarning)
@@ -311,6 +340,9 @@ class CompiledRun:
         if passed_through_users_code(error):  # as plain Python, for the debugger to open
             return error
         tape = self._per_thread.rebuild(self.tape, thread)
+        for question in (*self._metrics, *(self.watch.questions if self.watch else ())):
+            if question.has_failed(tape.replicate.value):
+                return question.explain(error, tape.replicate.value)
         name, stage = self._stages[tape.stage.value]
         if isinstance(error, NothingOnOffer):
             t = tape.start.value + tape.cursor.value // 2 + 1

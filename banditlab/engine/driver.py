@@ -22,7 +22,7 @@ class Driver(NamedTuple):
 
     entries: Integers  # each stage's code
     stages: Integers  # each stage's words, in replicate 0
-    stage_stride: int
+    strides: Integers  # from those of one replicate to the next
     recorded: Integers  # each recorded number's address, in replicate 0
     recorded_stride: int
     replicates: int
@@ -51,7 +51,7 @@ class Driver(NamedTuple):
                 tape.reporting.value = stop == self.marks[mark]
                 for stage in range(len(self.stages)):
                     tape.stage.value = stage
-                    words = self.stages[stage] + replicate * self.stage_stride
+                    words = self.stages[stage] + replicate * self.strides[stage]
                     call_entry(self.entries[stage], words, self.tape.value)
                 t = stop
             row = self.out.value + 8 * len(self.recorded) * (mark * self.replicates + replicate)

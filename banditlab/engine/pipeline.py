@@ -1,5 +1,6 @@
 """One policy's place in a run: its stages, and what is recorded of it."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from banditlab.engine.attacks.stages import AttackLink
 from banditlab.engine.hindsight.ledger import LEDGER_ADDRESSES, LedgerLink
 from banditlab.engine.observers import OBSERVERS
 from banditlab.engine.observers.losses import LOSS_TRACES
+from banditlab.engine.observers.question import Inapplicable, Question
+from banditlab.engine.observers.sheet import MetricStage
 from banditlab.engine.recorded_rounds import TYPICAL_ROUNDS
 from banditlab.engine.settings import Settings
 from banditlab.engine.stages import HistoryStage, PolicyStage, RegretStage
@@ -38,7 +41,7 @@ class PolicyPipeline:
         self.ledger = LedgerLink(shared(self.ledger_addresses), Counter(), Scalar())
         sums = Scalar(), Scalar(), Scalar(), Scalar()
         regret_stage = RegretStage(self.attack, self.ledger, *sums, pulls)
-        self.accounts = publications(regret_stage)
+        self.regret, self.accounts = regret_stage.regret, publications(regret_stage)
         self.recorded_accounts = {
             name: item
             for name, item in self.accounts.items()
@@ -52,11 +55,16 @@ class PolicyPipeline:
         for observer in observers:
             self.offered |= publications(observer)
         self.traces = _chosen(settings, self.offered)
+        # That observer keeps no sums, so it can be asked in any round.
+        self.coverage = next((one for one in observers if "covered" in publications(one)), None)
+        self.observed = publications(self.coverage) if "covered" in self.traces else {}
+        self._add_metrics(settings, label)
 
         played = _as_played(settings, label)
         player = PolicyStage(played, self.attack, settings.history, bool(self.traces))
         self.stages: list[Any] = [player, regret_stage]
         self.stages += [o for o in observers if self.traces.keys() & publications(o).keys()]
+        self.stages += [MetricStage(one.sheet, self.regret) for one in self.metrics.values()]
         self.history_stage = None
         if settings.history:
             context = env.dim if env.kind == "contexts" else 0
@@ -66,10 +74,35 @@ class PolicyPipeline:
             self.history_stage = HistoryStage(lines, flags, misstates)
             self.stages.append(self.history_stage)
 
+    def _add_metrics(self, settings: Settings, label: str) -> None:
+        """Each becomes a trace, unless it reads a field that this policy lacks."""
+        self.metrics: dict[str, Question] = {}
+        self.inapplicable: dict[str, Inapplicable] = {}
+        starts = settings.policy_states(label)
+        for name, function in settings.metric_code.items():
+            if name in self.offered:
+                raise ValueError(f"{label} has a trace {name!r}: give that metric another name")
+            title = f"The metric {name!r}"
+            try:
+                metric = Question(function, title, label, settings.env, starts, self.observed)
+            except Inapplicable as error:
+                self.inapplicable[name] = error
+                continue
+            self.metrics[name] = metric
+            self.offered[name] = Publication([metric.sheet.answer], metric.shape)
+            self.traces[name] = self.offered[name]
+
     @property
     def recorded(self) -> list[tuple[str, Publication]]:
         """The accounts, and then the traces."""
         return [*self.recorded_accounts.items(), *self.traces.items()]
+
+
+def check_metrics_apply(pipelines: Collection[PolicyPipeline]) -> None:
+    """Refuse a metric that no policy has the fields for."""
+    for name, error in next(iter(pipelines)).inapplicable.items():
+        if all(name in pipeline.inapplicable for pipeline in pipelines):
+            raise error
 
 
 def records_pulls(settings: Settings) -> bool:

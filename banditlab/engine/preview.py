@@ -19,6 +19,7 @@ from banditlab.compiler.decorators import state
 from banditlab.compiler.entry import entry
 from banditlab.compiler.methods import has_method
 from banditlab.engine.compiled_run import CompiledRun
+from banditlab.engine.observers.state_fields import Fields, PolicyFields
 from banditlab.engine.settings import Settings
 from banditlab.engine.shifted_contexts import ShiftedContexts
 from banditlab.engine.stages import PolicyStage
@@ -96,8 +97,8 @@ class Preview:
             for slot in (self._tape.contexts, self._tape.arms, self._probability_stage.answer)
         )
 
-    def load(self, timeline: RunTimeline, replicate: int) -> None:
-        """Copy the replicate's state, apply this round's events, and deal the next round."""
+    def load(self, timeline: RunTimeline, replicate: int, *, events: bool = True) -> None:
+        """Copy the replicate's state, apply this round's `events`, and deal the next round."""
         env, tape, view = self._env, self._tape, self._arena.view
         if len(starts := timeline.settings.policy_states(self._label)) > 1:
             states = replaced(self._arena.layout.states, [(starts[0], starts[replicate])])
@@ -116,7 +117,7 @@ class Preview:
         self._run(_ENVIRONMENT)
         if timeline.t and not self._pipeline.traces:  # the run has had no reason to report
             self._tell(tape.reporting)
-        if any(isinstance(event, Shift) for event in due):
+        if events and any(isinstance(event, Shift) for event in due):
             self._tell(tape.shifted)
         self._loaded = self._arena.snapshot()
 
@@ -128,6 +129,10 @@ class Preview:
             self._play(_POLICY)
         finally:
             raised[:], rounds[:] = 0, 1
+
+    @property
+    def arena(self) -> Arena:
+        return self._arena
 
     def decision(self) -> Decision:
         env, tape, arena = self._env, self._tape, self._arena
@@ -240,15 +245,29 @@ _previews: "weakref.WeakKeyDictionary[CompiledRun, dict[str, Preview]]" = (
 )
 
 
-def preview(timeline: RunTimeline, label: str, replicate: int) -> Preview:
-    compiled_run = timeline.compiled_run
-    label = checks.choice("label", label, compiled_run.pipelines)
-    replicates = checks.Range(0, compiled_run.settings.replicates - 1, integer=True)
-    replicate = replicates("replicate", replicate)
+def _checked_replicate(timeline: RunTimeline, label: str, replicate: int) -> int:
+    checks.choice("label", label, timeline.compiled_run.pipelines)
+    replicates = checks.Range(0, timeline.settings.replicates - 1, integer=True)
+    return int(replicates("replicate", replicate))
+
+
+def state_of(timeline: RunTimeline, label: str, replicate: int) -> Fields:
+    """A copy of every field of a policy's state, as the last round left it."""
+    replicate = index = _checked_replicate(timeline, label, replicate)
+    pipeline, arena = timeline.compiled_run.pipelines[label], timeline.compiled_run.arena
+    starts = timeline.settings.policy_states(label).of(replicate)
+    fields = PolicyFields(starts[0], timeline.settings.env.losses, pipeline.observed)
+    if timeline.t and not pipeline.traces:  # what it publishes is refreshed on a copy
+        arena, index = preview(timeline, label, replicate, events=False).arena, 0
+    return fields.in_python(*fields.in_arena(arena, pipeline.state)(index))
+
+
+def preview(timeline: RunTimeline, label: str, replicate: int, *, events: bool = True) -> Preview:
+    compiled_run, replicate = timeline.compiled_run, _checked_replicate(timeline, label, replicate)
     known = _previews.setdefault(compiled_run, {})
     if label not in known:
         known[label] = Preview(compiled_run, label)
-    known[label].load(timeline, replicate)
+    known[label].load(timeline, replicate, events=events)
     return known[label]
 
 

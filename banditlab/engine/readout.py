@@ -166,6 +166,7 @@ def read_out(
         first_replicate=settings.first_replicate,
         instance=settings.instance,
         played_with=settings,
+        metrics=tuple(settings.metric_code),
         rounds=rounds,
         theta=_thetas(rows, np.shape(env.theta)),
         variation=np.array([row.variation for row in rows]),

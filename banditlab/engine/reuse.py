@@ -17,7 +17,7 @@ from banditlab.engine.pipeline import PolicyPipeline
 from banditlab.engine.settings import Settings
 from banditlab.problem.description import holds_users_code
 
-_MAY_DIFFER = ("env", "policies", "first_replicate", "instance")
+_MAY_DIFFER = ("env", "policies", "first_replicate", "instance", "metrics")
 _LARGEST_TABLE = 1 << 16  # numbers; a larger array is not worth a copy for each run
 
 
@@ -46,6 +46,7 @@ def _facts(settings: Settings) -> list[Any]:
     sizes = env.kind, env.n_arms, env.dim, np.shape(env.theta), env.n_scenes, env.repeats_scenes
     feedback = type(env), env.losses, env.has_parameter, env.noise_law, env.offer_chances
     state = _with_tables(settings.env_state, lambda table: (table.shape, table.dtype))
+    options += settings.metric_code.items()
     return [options, list(settings.policies), sizes, feedback, state]
 
 

@@ -14,7 +14,9 @@ from banditlab.base.checks import shown
 from banditlab.compiler.arena import Layout, named_arrays
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.kept_state import kept
+from banditlab.compiler.user_code import frozen
 from banditlab.engine.attacks.start import first_attack_layouts
+from banditlab.engine.own_functions import Metrics, checked_metrics
 from banditlab.engine.parameter_path import Visit
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
@@ -57,6 +59,7 @@ class Settings:
     first_replicate: int = 0  # replicate k takes the random streams of this number plus k
     keeps_pulls: bool = False  # whatever their size, as in a pickle from before their budget
     instance: int = 0  # its number, if the run is one of a family's random instances
+    metrics: Metrics = ()
 
     def thread_count(self) -> int:
         return 1 if self.replicates == 1 else min(self.threads or cores(), self.replicates)
@@ -77,6 +80,11 @@ class Settings:
         tape = new_tape(self.env, self.variety, self.seed, thetas, length)
         tape.first_replicate.value = self.first_replicate
         return tape
+
+    @functools.cached_property
+    def metric_code(self) -> dict[str, Any]:
+        """The metrics as they stood when the run took them."""
+        return {name: frozen(function) for name, function in self.metrics}
 
     @functools.cached_property
     def env_state(self) -> Any:
@@ -209,6 +217,8 @@ class Settings:
         if changes.keys() & {"seed", "replicates", "first_replicate"}:  # `start` draws anew
             same = [label for label in same if not self.policy_states(label).drawn]
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
+        if "metrics" not in changes:
+            vars(changed).update(metric_code=self.metric_code)
         # These were made for one delay, and so start anew for another.
         delayed = same if changed.delay != self.delay else []
         anew = [label for label in delayed if counts_rounds(self.policy_state(label))]
@@ -239,6 +249,8 @@ class Settings:
 
     def start_as(self, other: "Settings", replicate: int) -> None:
         """Take the code and the first states that one replicate of `other` was played with."""
+        if self.metrics == other.metrics:
+            vars(self).update(metric_code=other.metric_code)
         if self.env is not other.env:
             return
         vars(self).update({k: v for k, v in vars(other).items() if k in _OF_THE_ENVIRONMENT})
@@ -251,6 +263,7 @@ class Settings:
     def lightened(self) -> "Settings":
         """For one of many results to keep: without the first states that are built in, or large."""
         light = dataclasses.replace(self)
+        vars(light).update(metric_code=self.metric_code)
         if holds_users_code(self.env):
             vars(light).update({name: getattr(self, name) for name in _OF_THE_ENVIRONMENT})
         for label, starts in self._policy_states.items():
@@ -377,9 +390,13 @@ def checked_settings(
     delay: Any = 0,
     first_replicate: Any = 0,
     instance: Any = 0,
+    metrics: Any = None,
 ) -> Settings:
     if horizon is None and not getattr(env, "repeats_scenes", True):
         horizon = env.n_scenes  # a table played without replacement ends with its last row
+    metrics = checked_metrics(metrics)
+    if traces is not None:  # metrics are recorded whether or not they are named
+        traces = tuple(name for name in _traces(traces) if name not in dict(metrics))
     return Settings(
         env=environment(env),
         policies=labelled(policies),
@@ -388,9 +405,10 @@ def checked_settings(
         horizon=None if horizon is None else checks.count("horizon", horizon),
         threads=None if threads is None else checks.count("threads", threads),
         record=None if record is None else _record(record),
-        traces=None if traces is None else _traces(traces),
+        traces=traces,
         history=checks.flag("history", history),
         delay=checked_delay("delay", delay),
         first_replicate=_STREAM_NUMBER("first_replicate", first_replicate),
         instance=_STREAM_NUMBER("instance", instance),
+        metrics=metrics,
     )

@@ -15,6 +15,7 @@ from banditlab.kernels.random import Key
 from banditlab.policies.runner import UNDECIDED, checked_arm, step
 from banditlab.problem.turn import POLICY_STREAM, Turn
 
+ALWAYS = 2  # as `tape.reporting`: even a policy that has no traces is to report
 _NEVER = 1 << 62
 
 
@@ -74,16 +75,17 @@ class PolicyStage(NamedTuple):
 
     def run(self, tape: Tape) -> None:
         key, rounds, arm = tape.key(POLICY_STREAM), tape.rounds.value, 0
-        if tape.shifted.value and tape.start.value == tape.first.value:
+        resumed = max(tape.resumed.value, 0)
+        if tape.shifted.value and tape.start.value + resumed == tape.first.value:
             self.policy.shifted(tape.turn(0, key))
         dealt, stride = tape.dealt.value, tape.row(1)
-        tape.reacted.value = 0
+        tape.reacted.value = min(tape.reacted.value, resumed)
         is_simple = not (self.logs or self.previews or self.attack.active.value or len(tape.levels))
-        for i in range(rounds):
+        for i in range(resumed, rounds):
             tape.cursor.value = 2 * i
             source = TapeRound(self, tape, key, i, dealt, i * stride, arm, is_simple)
             arm = step(self.policy, source)
-        if tape.reporting.value and self.reports:
+        if tape.reporting.value + self.reports >= ALWAYS:
             self.policy.report(tape.turn(rounds - 1, key))
 
 

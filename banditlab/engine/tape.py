@@ -55,6 +55,7 @@ class Tape(NamedTuple):
     replicate: Counter
     start: Counter
     rounds: Counter
+    resumed: Counter  # how many of them the policy has played, if it is watched round by round
     reporting: Counter  # whether its last round is recorded
     stage: Counter
     cursor: Counter  # 2i during `select` and 2i + 1 during `update`, for error messages

@@ -18,6 +18,7 @@ import numpy as np
 from banditlab.base.arrays import Array
 from banditlab.compiler import digest
 from banditlab.compiler.user_code import fingerprint
+from banditlab.engine.own_functions import Metrics
 from banditlab.experiments.random_scenario import (
     AnyScenario,
     InstancePlayer,
@@ -44,6 +45,7 @@ class Request(NamedTuple):
     kinds: tuple[RegretKind, ...] = KINDS
     curves: bool = False  # whether to keep the whole `Result`
     traces: tuple[str, ...] = ()
+    metrics: Metrics = ()
 
 
 class Played(NamedTuple):
@@ -67,6 +69,7 @@ class Job:
         self._request, self._threads = request, threads
         record = None if request.curves else _LAST_ROUND_ONLY
         options = {"seed": request.seed, "record": record, "traces": request.traces}
+        options |= {"metrics": dict(request.metrics)}
         self._run: InstancePlayer | SingleRun
         if isinstance(scenario, RandomScenario):
             self._run = InstancePlayer(

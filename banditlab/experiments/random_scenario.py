@@ -68,6 +68,7 @@ class RandomScenario(Description):
         record: Any = None,
         traces: Any = None,
         history: bool = False,
+        metrics: Any = None,
         progress: bool = True,
         **changes: Any,
     ) -> Result:
@@ -86,7 +87,7 @@ class RandomScenario(Description):
         threads = cores() if threads is None else checks.count("threads", threads)
         bar = ProgressBar(replicates, "instances", progress, often_short=True)
         options = {"seed": checks.seed(seed), "record": record, "traces": traces}
-        player = InstancePlayer(family, replicates, **options, history=history)
+        player = InstancePlayer(family, replicates, **options, history=history, metrics=metrics)
         with keeping(player.finished), bar:
             result = player.play(lambda: False, threads, bar.add)
         warn_of(player.caveats, told=set())
@@ -230,7 +231,8 @@ class InstancePlayer:
         """With the rounds and the traces that every instance is to record."""
         whole = first.varied(replicates=self._replicates)  # the budget for traces is the whole's
         pipelines = [PolicyPipeline(whole, label) for label in first.policies]
-        traces = tuple({name: None for pipeline in pipelines for name in pipeline.traces})
+        named = (name for one in pipelines for name in one.traces if name not in one.metrics)
+        traces = tuple(dict.fromkeys(named))
         if (record := first.record) is None:
             grid = default_grid(first.horizon or 0, [])
             record = grid[thinned(grid, _RECORDED_ROUNDS, [])]

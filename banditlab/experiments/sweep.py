@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from banditlab.base import checks
 from banditlab.base.checks import shown
 from banditlab.base.progress import ProgressBar, keeping
+from banditlab.engine.own_functions import checked_metrics
 from banditlab.experiments.evaluator import Evaluator, derived_seed
 from banditlab.experiments.failures import Failure, point_text, warn_of_failures
 from banditlab.experiments.job import Played, Request
@@ -25,6 +26,7 @@ def sweep(
     paired: bool = True,
     curves: bool = False,
     traces: Iterable[str] = (),
+    metrics: Mapping[str, Callable[[Any, Any], Any]] | None = None,
     store: str | os.PathLike[str] | None = None,
     executor: Any = None,
     progress: bool = True,
@@ -32,7 +34,7 @@ def sweep(
     """Run `build(**point)` for every combination of the values in `grid`.
 
     All points meet the same draws, unless `paired=False`. Only final regrets are kept, unless
-    `curves=True` or some `traces` are named: then `.result(**point)` gives a point's `Result`.
+    `curves=True` or it has `traces` or `metrics`: then `.result(**point)` gives a point's `Result`.
     `store` is a folder in which finished points are kept, and found again by later calls.
     `executor` is a `dask.distributed.Client` or a `concurrent.futures` executor, and is left
     open; by default points run on local threads. A point that fails is reported in a warning and
@@ -47,8 +49,9 @@ def sweep(
     request = Request(
         checks.count("replicates", replicates),
         checks.seed(seed),
-        curves=checks.flag("curves", curves) or bool(named),
+        curves=checks.flag("curves", curves) or bool(named or metrics),
         traces=named,
+        metrics=checked_metrics(metrics),
     )
     paired = checks.flag("paired", paired)
     count, evaluator = len(points.places()), Evaluator(executor, store)

@@ -65,6 +65,7 @@ def tabulate(result: Any, encode: Encoder) -> dict[str, Any]:
         **{name: encode(getattr(result, name)) for name in ("rounds", "theta", "variation")},
         **({"common_errors": encode(errors)} if errors.any() else {}),
         **({"no_hindsight": reason} if reason else {}),
+        **({"metrics": list(result.metrics)} if result.metrics else {}),
         "policies": [of_policy(label) for label in result.policies],
     }
 

@@ -65,7 +65,8 @@ class InstancesResult(Result):
         for number, one in enumerate(instances):
             for name in STREAM_NUMBERS:  # the pickles of earlier releases lack them
                 vars(one).setdefault(name, number)
-        common = {name: getattr(first, name) for name in ("seed", "horizon", "version", "rounds")}
+        names = "seed", "horizon", "version", "rounds", "metrics"
+        common = {name: getattr(first, name) for name in names}
         vars(self).update(common, instances=tuple(instances), replicates=len(instances))
 
     def has(self, name: str) -> bool:
@@ -121,7 +122,7 @@ class InstancesResult(Result):
         each = [one.history(label) for one in self.instances]
         return _stacked(each, "the history", f"history({label!r})")
 
-    def final(self, label: str, kind: RegretKind = "regret") -> Array:
+    def final(self, label: str, kind: str = "regret") -> Array:
         return np.concatenate([one.final(label, kind) for one in self.instances])
 
     # The instances are integrated on the same nodes, so their errors may all lean one way.

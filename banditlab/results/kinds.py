@@ -13,3 +13,8 @@ CURVES = (*KINDS, "corruption")  # what a result holds for each policy, replicat
 def checked_kind(kind: object) -> RegretKind:
     checked: RegretKind = choice("kind", kind, KINDS)
     return checked
+
+
+def title_of(kind: str) -> str:
+    """What tables call a kind of regret, or a metric."""
+    return NAMES[checked_kind(kind)] if kind in KINDS else kind

@@ -68,6 +68,7 @@ def read_result(run: dict[str, Any], table: dict[str, Any], decode: Decoder) -> 
         horizon=None if run["horizon"] is None else checks.count("horizon", run["horizon"]),
         delay=checked_delay("delay", decode(run.get("delay", 0))),
         **{name: checks.natural(name, run.get(name, 0)) for name in STREAM_NUMBERS},
+        metrics=tuple(map(str, table.get("metrics", ()))),
         version=str(table["version"]),
         rounds=rounds,
         theta=array(table["theta"], len(rounds), *np.shape(env.theta)),

@@ -14,10 +14,9 @@ from banditlab.base.checks import Range, choice, counted, flag, shown
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Event
 from banditlab.envs.spans import Span, played_spans
-from banditlab.figures import latex
 from banditlab.policies.policy import Policy
 from banditlab.results.files import migrate, save_result
-from banditlab.results.kinds import CURVES, NAMES, RegretKind, checked_kind
+from banditlab.results.kinds import KINDS, NAMES, RegretKind, checked_kind
 from banditlab.results.missing import UnknownCurves, UnknownHindsight, UnrecordedPulls
 from banditlab.results.uncertainty import (
     FromReplicates,
@@ -109,6 +108,7 @@ class Result:
     first_replicate: int = 0  # replicate k met the random numbers of this number plus k
     instance: int = 0  # its number, if it is one of a family's random instances
     played_with: Any = None  # the run's settings, with its code as it was; no file holds them
+    metrics: tuple[str, ...] = ()  # the names of the traces that are the user's own functions
     rounds: Integers
     theta: Array
     variation: Array
@@ -179,23 +179,32 @@ class Result:
             raise ValueError("no history was kept: pass history=True to the simulation or to run")
         return self._history[label]
 
-    def final(self, label: str, kind: RegretKind = "regret") -> Array:
-        """Each replicate's regret after the last round."""
-        curves = vars(self)[checked_kind(kind)][label]
+    def final(self, label: str, kind: str = "regret") -> Array:
+        """Each replicate's regret of this `kind` after the last round, or its value of a metric."""
+        if choice("kind", kind, (*KINDS, *self.metrics)) in self.metrics:
+            return self._final_metric(label, kind)
+        curves = vars(self)[kind][label]
         if not self.t:
             return np.zeros(self.replicates)
         last: Array = (curves(slice(-1, None)) if callable(curves) else curves)[:, -1]
         return last
 
-    def worst(self, label: str, kind: RegretKind = "regret") -> int:
-        """The replicate in which this policy's final regret of this `kind` is the largest."""
+    def _final_metric(self, label: str, name: str) -> Array:
+        if (values := self.trace(label, name)).ndim > 2:
+            raise ValueError(
+                f"{name!r} has several numbers a round: see trace({label!r}, {name!r})"
+            )
+        return values[:, -1] if self.t else np.full(self.replicates, np.nan)
+
+    def worst(self, label: str, kind: str = "regret") -> int:
+        """The replicate with this policy's largest final regret of this `kind`, or metric."""
         return int(np.argmax(self.final(label, kind)))
 
     def replay(self, replicate: int, **options: Any) -> "Simulation":
         """That replicate alone, at round 0, with its own instance, events and random numbers.
 
-        Stepped, it repeats the replicate bit for bit, or else warns. `record=`, `traces=` and
-        `history=` change what it keeps. A result from a file needs your own code again:
+        Stepped, it repeats the replicate bit for bit, or else warns. `record=`, `traces=`,
+        `metrics=` and `history=` change what it keeps. A result from a file needs your code again:
         `policies=`, `env=`, `attackers=` and `functions=` are as for `bl.load`.
         """
         from banditlab.simulation.replay import replay
@@ -227,36 +236,23 @@ class Result:
         errors: Array = _computed(vars(self), "_common_errors")
         return errors
 
-    def summary(self, kind: RegretKind = "regret") -> "pd.DataFrame":
-        """The final regret of each policy: mean, standard error and quantiles over replicates."""
-        import pandas as pd
+    def summary(self, kind: str = "regret") -> "pd.DataFrame":
+        """Each policy's final regret of this `kind`, or a metric: its mean, error and quantiles."""
+        from banditlab.results.tables import summary
 
-        final = pd.DataFrame({label: self.final(label, kind) for label in self.labels})
-        common = self.common_error(kind)
-        rows = [mean_and_error(final[label].to_numpy(), common) for label in self.labels]
-        table = pd.DataFrame(rows, index=self.labels, columns=["mean", "se"])
-        for name, level in (("q05", 0.05), ("median", 0.5), ("q95", 0.95)):
-            table[name] = final.quantile(level)
-        return table.rename_axis(index="policy", columns=NAMES[kind])
+        return summary(self, kind)
 
     def to_frame(self) -> "pd.DataFrame":
         """The long table: a row for each policy, replicate and recorded round."""
-        import pandas as pd
+        from banditlab.results.tables import long_table
 
-        levels = [self.labels, range(self.replicates), self.rounds]
-        index = pd.MultiIndex.from_product(levels, names=["policy", "replicate", "round"])
-        names = filter(self.has, CURVES)
-        columns = {name: np.ravel(list(getattr(self, name).values())) for name in names}
-        return pd.DataFrame(columns, index=index).reset_index()
+        return long_table(self)
 
-    def to_latex(self, kind: RegretKind = "regret", *, digits: int | None = None) -> str:
+    def to_latex(self, kind: str = "regret", *, digits: int | None = None) -> str:
         """The summary as a booktabs table. By default the standard errors decide the `digits`."""
-        summary = self.summary(kind)
-        if digits is None:
-            digits = latex.decimals(summary["se"].tolist())
-        rows = dict(zip(self.labels, summary.to_numpy().tolist(), strict=True))
-        columns = "Policy", f"Mean {NAMES[kind]}", "Std. error", "5%", "Median", "95%"
-        return latex.table(columns, rows, Range(0, 15, integer=True)("digits", digits))
+        from banditlab.results.tables import latex_table
+
+        return latex_table(self, kind, digits)
 
     def plot(
         self,
@@ -272,7 +268,7 @@ class Result:
         coordinates: int | Sequence[int] | None = None,
         save: str | os.PathLike[str] | None = None,
     ) -> "Axes":
-        """Draw "regret", "hindsight_regret", "corruption" or a trace, with matplotlib.
+        """Draw "regret", "hindsight_regret", "corruption", a trace or a metric, with matplotlib.
 
         Curves show the mean over replicates. `band` is their 5–95% "quantiles", the mean's
         standard error ("se" or "2se", on each side), or None. One `replicate` can be drawn over
@@ -305,13 +301,11 @@ class Result:
 
         return animate(self, save, policies, kind, seconds)
 
-    def compare(
-        self, a: str, b: str, *, kind: RegretKind = "regret", level: float = 0.95
-    ) -> Comparison:
+    def compare(self, a: str, b: str, *, kind: str = "regret", level: float = 0.95) -> Comparison:
         """The final regret of `a` minus that of `b`, paired: both met the same draws.
 
-        `kind` is "regret" or "hindsight_regret". The interval has the confidence `level`. It is
-        Student's, and wider where a few replicates make the differences lopsided.
+        `kind` is "regret", "hindsight_regret" or a metric. The interval has the confidence `level`.
+        It is Student's, and wider where a few replicates make the differences lopsided.
         """
         difference = self.final(a, kind) - self.final(b, kind)
         level = checked_level(level, self.replicates)

@@ -15,7 +15,7 @@ import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.base.checks import Range
-from banditlab.results.kinds import NAMES, RegretKind
+from banditlab.results.kinds import title_of
 
 MOST_SKEW = 0.15  # of the estimate; as that of a count of 45 rare failures
 _LEAST_TAIL = 1e-15  # that the quantile function can resolve
@@ -92,11 +92,11 @@ class FromReplicates:
     Pickles from before release 0.3.0 hold only the numbers.
     """
 
-    kind: RegretKind | None = None
+    kind: str | None = None
     replicates: int | None = None
     level: float | None = None
 
-    def about(self, kind: RegretKind, replicates: int, level: float) -> Self:
+    def about(self, kind: str, replicates: int, level: float) -> Self:
         self.kind, self.replicates, self.level = kind, replicates, level
         return self
 
@@ -114,7 +114,8 @@ class FromReplicates:
         if self.kind is None or self.level is None:
             return super().__repr__()
         return (
-            f"{super().__repr__()}\nOf {NAMES[self.kind]}, with a {100 * self.level:g}% interval. "
+            f"{super().__repr__()}\n"
+            f"Of {title_of(self.kind)}, with a {100 * self.level:g}% interval. "
             f"{self.replicates:,} replicates could have missed a failure that strikes up to "
             f"{100 * self.could_miss:.2g}% of runs."
         )

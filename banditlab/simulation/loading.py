@@ -37,7 +37,7 @@ def _options(reader: Reader, result: Result) -> tuple[dict[str, Any], tuple[Even
     settings = checked_settings(result.env, result.policies, threads=None, **options)
     if result.has("pulls") and not records_pulls(settings):  # earlier releases had no budget
         recorded = {name: None for label in result.labels for name in result.traces(label)}
-        options["traces"] = (*recorded, "pulls")
+        options["traces"] = (*(name for name in recorded if name not in result.metrics), "pulls")
     if result.t > (result.horizon or result.t):
         raise ValueError("it has played past its horizon")
     first = (result.events[e] if isinstance(e, int) else e for e in saved["first_events"])
@@ -80,6 +80,7 @@ def load(
     functions: Any = None,
     attackers: Any = None,
     env: Any = None,
+    metrics: Any = None,
     resume: bool = True,
     replay: bool = False,
     threads: int | None = None,
@@ -89,7 +90,8 @@ def load(
     """Open the `Result`, `Simulation` or agent that `save` wrote. Nothing in a file is ever run.
 
     A file holds none of your own code. Results open without it; for a simulation to go on, pass
-    your own `policies`, `env`, `attackers` and `functions` (what `Follow` events follow) again.
+    your own `policies`, `env`, `attackers` and `functions` (what `Follow` events follow) again,
+    and the `metrics` that it is to record.
     `resume=False` gives just the saved `Result` of a simulation. `replay=True` plays the rounds
     again from the seed and leaves the saved state unread, as is always done with a file that you
     did not save yourself. Someone else's agent goes on with every index checked.
@@ -103,7 +105,7 @@ def load(
     max_rounds = checks.count("max_rounds", max_rounds)
     with opened(path, checks.count("max_bytes", max_bytes)) as reader:
         if "agent" in reader.document:
-            unused = {"env": env, "attackers": attackers, "threads": threads}
+            unused = {"env": env, "attackers": attackers, "threads": threads, "metrics": metrics}
             unused |= {"max_rounds": None if max_rounds == MAX_ROUNDS else max_rounds}
             _check_options_for_agent(reader.name, resume and not replay, unused)
             return load_agent(reader, policies, functions)
@@ -113,6 +115,11 @@ def load(
             resume = resume and "simulation" in document
             options, first_events = _options(reader, result) if resume else ({}, ())
 
+        if metrics is not None and not resume:
+            raise ValueError(
+                "a saved result has its metrics' values, and takes no metrics=: to record others, "
+                "call result.replay(r, metrics=...)"
+            )
         code = {"env": env, "policies": policies, "attackers": attackers, "functions": functions}
         if isinstance(result, InstancesResult):
             if all(part is None for part in code.values()):
@@ -128,7 +135,8 @@ def load(
                 f"{reader.name} has {rounds:,} rounds in all, past the limit of {max_rounds:,}: "
                 f"pass resume=False for its result, or max_rounds={rounds:_} if you trust it"
             )
-        if needs := supplied_code.what_to_pass(env, policies, events):
+        wanted = result.metrics if metrics is None else ()
+        if needs := supplied_code.what_to_pass(env, policies, events, wanted):
             settings = checked_settings(env, policies, threads=threads, **options)
             refusal = (
                 "This run uses your own code, which no file holds. Its result() is there, but to "
@@ -137,7 +145,7 @@ def load(
             stored = StoredRun(settings, result, refusal, has_code=False)
             return _ReadOnlySimulation(stored, first_events)
 
-        sim = Simulation(env, policies, events=events, threads=threads, **options)
+        sim = Simulation(env, policies, events=events, threads=threads, metrics=metrics, **options)
         sim.first_events = first_events
         if replay or not _restored(sim, reader):
             return _replayed(sim, result, first_events, asked=replay)

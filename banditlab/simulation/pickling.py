@@ -28,7 +28,8 @@ class Origin(NamedTuple):
 def origin(timeline: RunTimeline) -> Origin:
     layout = whole_layout(timeline)
     objects = [holder.value for _, holder in layout.python_objects]
-    return Origin(layout.fingerprint(), fit(layout), objects, _record(timeline), __version__)
+    code = fit(layout, *timeline.settings.metric_code.items())
+    return Origin(layout.fingerprint(), code, objects, _record(timeline), __version__)
 
 
 def _record(timeline: RunTimeline) -> list[tuple[str, str, int]]:
@@ -63,7 +64,8 @@ def from_release_0_1(settings: Settings, events: tuple[Event, ...], checkpoint: 
 def unpickled(settings: Settings, events: tuple[Event, ...], now: Checkpoint, saved: Origin) -> Any:
     timeline = RunTimeline(settings, events)
     layout = whole_layout(timeline)
-    changed = (layout.fingerprint(), fit(layout)) != (saved.layout, saved.fit)
+    code = fit(layout, *settings.metric_code.items())
+    changed = (layout.fingerprint(), code) != (saved.layout, saved.fit)
     if changed or corrections_in(settings, saved.version):
         return _replayed(timeline, now.progress, saved.version, saved.record)
     if saved.objects:

@@ -17,7 +17,7 @@ from banditlab.simulation.simulation import Simulation
 from banditlab.storage.placeholders import placeholders_in
 
 _CODE = ("env", "policies", "attackers", "functions")
-_OPTIONS = ("record", "traces", "history")
+_OPTIONS = ("record", "traces", "history", "metrics")
 
 
 def replay(result: Result, replicate: int, given: dict[str, Any]) -> Simulation:
@@ -40,7 +40,8 @@ def replay(result: Result, replicate: int, given: dict[str, Any]) -> Simulation:
 
 
 def _settings(result: Result, replicate: int, options: dict[str, Any]) -> Settings:
-    usual = {"record": _record(result), "traces": None}
+    metrics = dict(result.played_with.metrics) if result.played_with else None
+    usual = {"record": _record(result), "traces": None, "metrics": metrics}
     settings = checked_settings(
         result.env,
         result.policies,
@@ -58,8 +59,10 @@ def _settings(result: Result, replicate: int, options: dict[str, Any]) -> Settin
     if "traces" in options:
         return settings
     # One replicate has room for the default traces, which the result may have gone without.
-    default = [name for k in result.labels for name in PolicyPipeline(settings, k).traces]
-    further = [name for k in result.labels for name in result.traces(k) if name not in default]
+    bare = settings.varied(metrics=())
+    default = [name for k in result.labels for name in PolicyPipeline(bare, k).traces]
+    recorded = (name for k in result.labels for name in result.traces(k))
+    further = [name for name in recorded if name not in (*default, *result.metrics)]
     return settings.varied(traces=tuple(dict.fromkeys(default + further))) if further else settings
 
 

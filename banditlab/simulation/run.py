@@ -1,6 +1,6 @@
 """A whole experiment in one call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from banditlab.base import checks
@@ -25,6 +25,7 @@ def run(
     record: Any = None,
     traces: Iterable[str] | None = None,
     history: bool = False,
+    metrics: Mapping[str, Callable[[Any, Any], Any]] | None = None,
     first_replicate: int = 0,
     instance: int = 0,
     progress: bool = True,
@@ -44,6 +45,7 @@ def run(
         record=record,
         traces=traces,
         history=history,
+        metrics=metrics,
         first_replicate=first_replicate,
         instance=instance,
     )

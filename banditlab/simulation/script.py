@@ -190,6 +190,7 @@ def script(
         "record": settings.record,
         "traces": None if settings.traces is None else list(settings.traces),
         "history": settings.history or None,
+        "metrics": dict(settings.metrics) or None,
     }
     arguments: list[_Code] = ["env", "policies"]
     arguments += [_after(f"{k}=", write.code(v, k)) for k, v in options.items() if v is not None]

@@ -4,18 +4,21 @@ import contextlib
 import copy
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.base.warn import warn
 from banditlab.engine.followed import keeping_sequence
+from banditlab.engine.observers.state_fields import Fields
+from banditlab.engine.own_functions import checked_metrics
 from banditlab.engine.parameter_path import Visit
-from banditlab.engine.preview import Decision, checked_contexts, preview
+from banditlab.engine.preview import Decision, checked_contexts, preview, state_of
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
 from banditlab.engine.timeline import RunTimeline
+from banditlab.engine.until import Hit, Watch, condition_watch, play_watching
 from banditlab.envs.delays import Delay, checked_delay
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import (
@@ -49,6 +52,7 @@ class Simulation:
 
     `policies` is one policy, a list, or a dict by label. `record` names the rounds to record and
     `traces` the published quantities; `history=True` keeps every round's arm and feedback.
+    `metrics` names functions of `(state, truth)`, as for `until`, to record as further traces.
     With `delay=D` round t's feedback arrives after round t + D; `bl.delays` has other laws.
     Results depend on neither `threads` nor how the run is stepped. `seed=None` draws a seed.
     Scripts of `Result.replay` pass `first_replicate`, the number whose random streams replicate 0
@@ -69,6 +73,7 @@ class Simulation:
         record: Any = None,
         traces: Iterable[str] | None = None,
         history: bool = False,
+        metrics: Mapping[str, Callable[[Any, Any], Any]] | None = None,
         first_replicate: int = 0,
         instance: int = 0,
     ) -> None:
@@ -83,6 +88,7 @@ class Simulation:
             record=record,
             traces=traces,
             history=history,
+            metrics=metrics,
             first_replicate=first_replicate,
             instance=instance,
         )
@@ -186,6 +192,38 @@ class Simulation:
 
         return self._change(play)
 
+    def until(
+        self, label: str, condition: Callable[[Any, Any], Any], *, within: int | None = None
+    ) -> Hit | None:
+        """Play up to the first round after which `condition(state, truth)` holds in any replicate.
+
+        `state` has the fields of the policy `label`, as `sim.state` gives them. `truth` has the
+        round's `t`, `theta`, `means`, `arm` and `reward`, and the dynamic `regret` so far. The
+        condition is compiled like a policy, and can change neither.
+        Returns that `round` and `replicate`; or None, at the horizon or after `within` rounds.
+        """
+        rounds = math.inf if within is None else checks.natural("within", within)
+        with self._lock:
+            watch = condition_watch(self._timeline, label, condition)
+        return self.step_watching(watch, rounds)
+
+    def step_watching(self, watch: Watch, n: float, *, seconds: float = math.inf) -> Hit | None:
+        """As `until`, for the lab, which keeps one watch on its `timeline` from frame to frame."""
+
+        def play() -> Hit | None:
+            target = min(self.t + n, self.horizon or math.inf)
+            return play_watching(self._timeline, watch, target, seconds)
+
+        return self._change(play)
+
+    def state(self, label: str, *, replicate: int = 0) -> Fields:
+        """A copy of the state of the policy `label` in one `replicate`, with its fields by name.
+
+        It also has what the policy publishes, and the fields of the states inside it.
+        """
+        with self._lock:
+            return state_of(self._timeline, label, replicate)
+
     def shift(self, theta: Any) -> Shift:
         """The true parameter jumps to `theta`."""
         return self.add(Shift(self.t, theta))
@@ -261,6 +299,11 @@ class Simulation:
         """Change the delay of the whole run. The history is played again, with the same code."""
         delay = checked_delay("delay", delay)
         self._change(lambda: self._play_again(self.settings.varied(delay=delay)))
+
+    def set_metrics(self, metrics: Mapping[str, Callable[[Any, Any], Any]] | None) -> None:
+        """Replace all `metrics`. The history is played again, with the policies' same code."""
+        checked = checked_metrics(metrics)
+        self._change(lambda: self._play_again(self.settings.varied(metrics=checked)))
 
     def _play_again(self, settings: Settings) -> None:
         timeline = RunTimeline(settings, self.events)

@@ -52,7 +52,8 @@ def tag(timeline: RunTimeline, document: dict[str, Any]) -> str | None:
     encode = Encoder(keep=lambda array: "")
     encode([settings.env, settings.policies, timeline.events])
     text = json.dumps([document[part] for part in ("run", "simulation", "state", "sha256")])
-    return None if layout.python_objects else fit(layout, text, encode.own)
+    metrics = settings.metric_code.items()
+    return None if layout.python_objects else fit(layout, text, encode.own, *metrics)
 
 
 def capture(timeline: RunTimeline, encode: Encoder) -> Any:

@@ -125,7 +125,9 @@ def with_code(
     return result, first_events
 
 
-def what_to_pass(env: Environment, policies: dict[str, Policy], events: Any) -> str:
+def what_to_pass(
+    env: Environment, policies: dict[str, Policy], events: Any, metrics: tuple[str, ...] = ()
+) -> str:
     """The arguments that `load` still needs, as a user would write them; empty if none."""
     needs = [f"env={env!r}"] if isinstance(env, Placeholder) else []
     if own := {label: one for label, one in policies.items() if isinstance(one, Placeholder)}:
@@ -133,4 +135,6 @@ def what_to_pass(env: Environment, policies: dict[str, Policy], events: Any) -> 
     for argument, kind in (("functions", Placeholder), ("attackers", AttackerPlaceholder)):
         if parts := _lacking(events, kind):
             needs.append(f"{argument}={list(parts.values())!r}")
+    if metrics:
+        needs.append(f"metrics={{{', '.join(f'{name!r}: ...' for name in metrics)}}}")
     return ", ".join(needs)

@@ -99,7 +99,7 @@ class _Dealing:
         self._driver = Driver(
             entries=shared(entries),
             stages=shared([arena.address(0), arena.address(1)]),
-            stage_stride=arena.words.strides[0],
+            strides=shared([arena.words.strides[0]] * 2),
             recorded=shared([self._regret.ctypes.data]),
             recorded_stride=arena.layout.size,
             replicates=n,
