@@ -78,7 +78,7 @@ class Span(NamedTuple):
         i, d = 0, self.vectors.shape[1]
         while i < d and self.vectors[j, i] == self.vectors[k, i]:
             i += 1
-        return i == d
+        return bool(i == d)
 
 
 @kernel

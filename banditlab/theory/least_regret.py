@@ -63,7 +63,9 @@ def obstacle(env: Environment) -> str | None:
     if is_own(law) or not isinstance(law, laws):
         needed = " or ".join(one.__name__ for one in laws)
         return f"the theorem needs {needed} noise, and its noise is {type(law).__name__}"
-    size, what = (env.n_arms, "actions") if isinstance(env, Linear) else (env.n_scenes, "contexts")
+    size, what = int(env.n_scenes or 0), "contexts"
+    if isinstance(env, Linear):
+        size, what = len(env.actions), "actions"
     if size > MOST_ACTIONS:
         return f"it is computed for at most {MOST_ACTIONS:,} {what}, and there are {size:,}"
     return None
@@ -149,7 +151,7 @@ def _least_total(Y: Array, V: Array) -> float:
         gradient = w / weight - pull.sum(axis=0) - 1
         curvature = 2 * (B.T @ (B / slack[:, None])) * (Q @ Q.T) + np.eye(m)
         # The Hessian is RᵀR = pullᵀpull + curvature. Added up, the first would swamp the second.
-        R = np.linalg.qr(np.vstack([pull, np.linalg.cholesky(curvature).T]), mode="r")
+        R: Any = np.linalg.qr(np.vstack([pull, np.linalg.cholesky(curvature).T]), mode="r")
         step = -np.linalg.solve(R, np.linalg.solve(R.T, gradient))
         decrement, length = -gradient @ step, 0.99 / max(-step.min(), 0.99)
         while decrement * length > 1e-2:

@@ -83,7 +83,14 @@ def test_seeds_and_replicates_differ_and_threads_and_copies_do_not(policy, monke
         assert_same(result, first)
 
 
-@each({name: policy for name, policy in EVERY_POLICY.items() if has_probabilities(policy)})
+@pytest.mark.parametrize(
+    "policy",
+    [
+        pytest.param(policy, id=name, marks=[pytest.mark.long] * (name == "LinTsallisINF"))
+        for name, policy in EVERY_POLICY.items()
+        if has_probabilities(policy)
+    ],
+)
 @pytest.mark.long
 def test_weights_survive_ten_million_rounds(policy):
     env = bl.envs.MultiArmed([0.0, 1.0], noise=COIN)

@@ -26,8 +26,17 @@ def test_a_bound_is_drawn_on_request_until_its_assumptions_break():
     assert "constants" not in text_of(panel)
 
 
+def test_the_lower_bound_is_drawn_once_for_all_policies():
+    sim = bl.Simulation(bl.envs.MultiArmed([0.2, 0.7]), [bl.policies.UCB(), bl.policies.UCB(3)])
+    panel = shown(sim, "regret", 50)
+    panel.bounds.value = True
+    ((t, heights),) = strokes(panel.chart, INK, line_style="dotted")
+    assert np.allclose(heights, 4 * np.log(t))
+    assert "lower bound in the limit, 4 ln t" in words(panel.chart)
+
+
 def test_the_panel_says_when_no_bound_holds():
-    env = bl.envs.MultiArmed([0.2, 0.7], noise=3.0)
+    env = bl.envs.MultiArmed([0.2, 0.7], noise=bl.noise.Uniform(3))
     panel = shown(bl.Simulation(env, bl.policies.UCB()), "regret", 50)
     panel.bounds.value = True
     assert not bounds(panel, 0)

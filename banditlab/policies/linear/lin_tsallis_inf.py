@@ -62,9 +62,12 @@ class LinTsallisINF(BoundedPolicy):
             actions=fixed_actions(K, d),
             leader=Leader(alpha, Scalar(), np.full(K, log(K)), np.full(K, 1 / K)),
             n=Counter(),
+            design=np.zeros(K),
+            L=np.zeros(K),
+            probability=np.zeros(K),
+            theta_sum=np.zeros(d),
+            theta=np.zeros(d),
             **{name: Scalar() for name in _SCALARS},
-            **{name: np.zeros(K) for name in ("design", "L", "probability")},
-            **{name: np.zeros(d) for name in ("theta_sum", "theta")},
         )
 
 
@@ -93,7 +96,9 @@ class Leader(NamedTuple):
             if abs(total - 1) < 1e-10:
                 break
         self.x.value = x
-        assign(self.q, self.q, 1 / total)
+        excess = log(total)
+        for i in range(len(L)):
+            self.q[i], self.u[i] = self.q[i] / total, self.u[i] + excess
 
     def solve(self, i: int, right_side: float, beta: float, beta_bar: float) -> float:
         """Find q_i, and return −dq_i/dx. The logarithm of the left side is convex in −ln q_i."""

@@ -8,7 +8,7 @@ ALT 2022, states it. With m₀ = 4d(max(0, ln ln d) + 18), phase k = 0, 1, … h
     4. Keep the actions whose estimated gap is at most  4dσ √(ln(T/δ)/m) + 4√(2d) m₀C/m.
 
 The paper has σ = 1. Our practical limit in step 4 is  ½σ √(d ln(T/δ)/m) + 2dC/m,  whose second
-term is the most that corruption of size C can add to a gap under an optimal design.
+term is about the most that corruption of size C can add to a gap under such a design.
 
 The order of play is ours: the actions take turns, in proportion to u. Where feedback is late or
 lost, that goes on until each action has had u(a) rewards, read in the order of play.
@@ -76,7 +76,7 @@ class PhasedElimination(ScaledPolicy):
     def start(self, problem: Problem) -> "PhasedEliminationState":
         K, d, T = problem.n_arms, problem.dim, problem.require_horizon(self.horizon, self.name)
         m_0 = 4 * d * (log(max(log(d), 1)) + 18)
-        noise, corruption = (4 * d, 4 * sqrt(2 * d) * m_0)
+        noise, corruption = 4.0 * d, 4 * sqrt(2 * d) * m_0
         if self.preset == "practical":
             noise, corruption = sqrt(d) / 2, 2 * d
         actions = fixed_actions(K, d)

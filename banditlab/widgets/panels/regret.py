@@ -4,6 +4,7 @@ import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.figures.captions import Caption
+from banditlab.figures.palette import INK
 from banditlab.figures.picture import PANEL_HEIGHT
 from banditlab.results.missing import UnknownHindsight
 from banditlab.results.pictures.regret import draw_regret
@@ -89,6 +90,10 @@ class RegretPanel(Panel):
                 captions.append(Caption(result.rounds[last], values[last], name, color))
                 shapes |= overlay.up_to_constants
         notes = ["† Holds up to constants: scaled to touch the regret."] * shapes
+        for name, values, *_ in overlays(result):  # it ends before the two regrets part
+            last = np.flatnonzero(~np.isnan(values))[-1]
+            self.chart.line(result.rounds, values, INK, dash="dotted", name=name)
+            captions.append(Caption(result.rounds[last], values[last], name, INK))
         if cut_short:
             other = next(name for name, _ in self.measure.options if name != self.measure.label)
             notes.append(f"Choose “{other}” for the bounds that still hold.")
