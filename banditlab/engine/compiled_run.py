@@ -290,6 +290,7 @@ class CompiledRun:
             (self.tape.first, t),
             (self.tape.resumed, 0),
             (self.tape.moving, segment.moving),
+            (self.tape.singly, bool(segment.contexts) and not self.tape.scene_step),
             (self.tape.dealt, corrupted),
             (driver.n_marks, len(marks)),
             (driver.out, out.ctypes.data),

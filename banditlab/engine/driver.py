@@ -46,7 +46,7 @@ class Driver(NamedTuple):
         t = tape.first.value
         for mark in range(self.n_marks.value):
             while t < self.marks[mark]:
-                stop = min(t + len(tape.noise), self.marks[mark])
+                stop = min(t + tape.longest_block(), self.marks[mark])
                 tape.start.value, tape.rounds.value = t, stop - t
                 tape.reporting.value = stop == self.marks[mark]
                 for stage in range(len(self.stages)):

@@ -121,6 +121,7 @@ def _as_played(settings: Settings, label: str) -> Any:
     check_states_propensity(label, settings.policies[label], first)
     arrival = arrival_of(settings.delay)
     problem, (one_scene, missing_arms, *_) = env.problem(settings.horizon), settings.variety
+    one_scene = one_scene and not env.takes_other_contexts
     room = room_for(arrival, problem, one_scene=one_scene, missing_arms=missing_arms)
     needed = 3 * room.bytes * settings.replicates * len(settings.policies)
     require_memory(needed, "The feedback on its way", "use a shorter delay or fewer replicates")

@@ -290,7 +290,7 @@ def mean_rewards(settings: Settings, theta: Array, contexts: Array) -> Array:
     """Each arm's mean reward, or minus its mean loss, in each of n contexts: n × K."""
     env, thetas = settings.env, np.stack([theta[None]] * 2)
     env_stage = new_environment_stage(env, thetas, settings.env_state)
-    tape = new_tape(env, settings.variety, 0, thetas, len(contexts))
+    tape = new_tape(env, settings.variety._replace(one_scene=False), 0, thetas, len(contexts))
     tape.contexts[:], tape.rounds.value, env_stage.redraws.value = contexts, len(contexts), 0
     arena = Arena(Layout([env_stage, tape]))
     stage_type, tape_type = arena.layout.types

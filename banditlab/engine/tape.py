@@ -49,6 +49,7 @@ class Tape(NamedTuple):
     moving: Counter
     dealt: Counter
     shifted: Counter  # whether a Shift begins it
+    singly: Counter  # whether a block is one round, as shifted contexts find room for one scene
     thetas: Array  # layer × round of the segment × the flattened parameter
 
     # The block, set by the driver.
@@ -79,6 +80,9 @@ class Tape(NamedTuple):
     reacted: Counter  # so many first positions have its means, in layer REACTIVE, a row each
     reactive_thetas: Array  # position × the flattened parameter; empty unless an observer reads it
     excess: Scalar  # the regret of this policy's best map, less that of the shared one
+
+    def longest_block(self) -> int:
+        return 1 if self.singly.value else len(self.noise)
 
     def row(self, i: int) -> int:
         """Where position i's means are: all in row 0 while neither the scene nor θ changes."""

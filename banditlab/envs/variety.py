@@ -8,7 +8,7 @@ from banditlab.envs.environment import Environment
 
 
 class Variety(NamedTuple):
-    one_scene: bool  # every round shows the same features, whatever events may come
+    one_scene: bool  # every round shows the same features, unless the contexts are shifted
     missing_arms: bool
     withholds: bool  # the user's `draw` fills `scene.available`
     timed_draw: bool  # the user's `draw` reads `scene.t`
@@ -28,7 +28,6 @@ def variety_of(env: Environment, state: Any) -> Variety:
     """`state` is the environment's, as a run starts it."""
     own = next((part for part in walk(state) if isinstance(part, Checked)), None)
     withholds, timed_draw, timed_means = own.reads if own else (False, False, False)
-    features_move = env.takes_other_contexts or (timed_draw and env.kind != "arms")
     missing_arms = withholds or env.offer_chances is not None
-    one_scene = env.n_scenes == 1 and not features_move
+    one_scene = env.n_scenes == 1 and not (timed_draw and env.kind != "arms")
     return Variety(one_scene, missing_arms, withholds, timed_draw, timed_means)

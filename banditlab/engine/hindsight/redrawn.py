@@ -142,6 +142,7 @@ class _Dealing:
         for cell, value in (
             (self._tape.first, t),
             (self._tape.moving, segment.moving),
+            (self._tape.singly, bool(self._cells.numbers) and not self._tape.scene_step),
             (self._driver.n_marks, len(marks)),
             (self._driver.out, out.ctypes.data),
         ):

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+import banditlab as bl
 from banditlab.widgets.style import GREY
-from tests.widgets.driver import click, open_tab, play_to, strokes
+from tests.widgets.driver import click, open_tab, play_to, strokes, type_in
 from tests.widgets.reading import words
-from tests.widgets.tips.tutorial import Tutorial, drawn, latest
+from tests.widgets.tips.tutorial import Tutorial, drawn, latest, regret
 
 TUTORIAL = Tutorial("05")
 
@@ -78,3 +79,16 @@ def test_tip_4_the_entropy_falls_long_before_the_rate_notices(switching):
     rounds, share = entropy(switching)
     assert share[rounds > 7000].max() < 0.15
     assert slope(switching) < 0.62
+
+
+def test_tip_5_a_wrong_law_shrinks_the_estimates_and_doubles_the_regret(lab):
+    play_to(lab, 1000)
+    tab, theta = open_tab(lab, "Contexts"), lab.sim.theta
+    type_in(tab, "points", "0.2, 0.98; 0.2, -0.98")
+    click(tab, "Shift contexts")
+    play_to(lab, 10_000)
+    assert latest(lab, "FTRL-LC", "theta").mean(axis=0) == pytest.approx(theta / 5, abs=0.04)
+
+    env = lab.sim.env.replace(contexts=lab.sim.contexts)
+    told = bl.run(env, lab.sim.policies, 10_000, replicates=20).final("FTRL-LC").mean()
+    assert 1.7 < regret(lab)["FTRL-LC"] / told < 2
