@@ -347,7 +347,7 @@ class CompiledRun:
         name, stage = self._stages[tape.stage.value]
         if isinstance(error, NothingOnOffer):
             t = tape.start.value + tape.cursor.value // 2 + 1
-            return KernelError(f"{name} offers no arm in round {t}: draw must leave at least one")
+            return KernelError(f"{name} offers no arm in round {t}: {error}")
         playing = isinstance(stage, PolicyStage)
         if not playing:  # the user's `draw` may have failed halfway
             tape.offers.forget()

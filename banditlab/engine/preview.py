@@ -17,6 +17,7 @@ from banditlab.compiler.arena import Arena, Layout, named_arrays, replaced, walk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import state
 from banditlab.compiler.entry import entry
+from banditlab.compiler.errors import KernelError
 from banditlab.compiler.methods import has_method
 from banditlab.engine.compiled_run import CompiledRun
 from banditlab.engine.observers.state_fields import Fields, PolicyFields
@@ -114,7 +115,14 @@ class Preview:
         self._replicate, self._t = replicate, timeline.t + 1
         view(tape.replicate)[:], view(tape.rounds)[:] = replicate, 1
         view(tape.first)[:] = view(tape.start)[:] = timeline.t
-        self._run(_ENVIRONMENT)
+        self._code(_ENVIRONMENT)
+        try:
+            self._run(_ENVIRONMENT)
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            raise KernelError(
+                f"{type(env).__name__} can't deal round {self._t}: {cause}"
+            ) from error
         if timeline.t and not self._pipeline.traces:  # the run has had no reason to report
             self._tell(tape.reporting)
         if events and any(isinstance(event, Shift) for event in due):

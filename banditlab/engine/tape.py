@@ -232,7 +232,7 @@ class EnvironmentStage(NamedTuple):
                 self.env.draw(tape.scene_to_fill(i, random))
             if tape.offers.is_empty(i):
                 tape.cursor.value = 2 * i
-                raise NothingOnOffer
+                raise NothingOnOffer("draw must leave at least one arm on offer")
         for layer in range(tape.dealt.value + 1):
             for i in range(tape.row(rounds - 1) + 1):
                 random = random_at(key, start + i + 1, tape.drawn).stream(1)

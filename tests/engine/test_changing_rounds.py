@@ -191,6 +191,16 @@ def test_a_given_bound_that_shifted_contexts_break_is_warned_of():
         sim.shift_contexts([[3, 0]])
 
 
+@pytest.mark.long
+def test_the_search_for_attacks_keeps_means_in_range_under_every_law():
+    env = Contextual([[0.2, 0.4], [0.6, 0.1]], contexts=POINTS, noise=bl.noise.Bernoulli())
+    events = [bl.ShiftContexts(20, [[1, 1], [0.1, 1.3]])]
+    found = bl.worst_attack(
+        bl.Scenario(env, POLICIES, 100, events=events), "it", 10, evaluations=60
+    )
+    assert not found.failures
+
+
 class Closing(bl.Environment):
     theta = np.zeros(2)
     n_arms = 2
@@ -211,6 +221,10 @@ class ClosingState(NamedTuple):
 def test_an_environment_must_leave_an_arm_on_offer():
     with pytest.raises(bl.KernelError, match="Closing offers no arm in round 700"):
         bl.run(Closing(), POLICIES, 1000)
+    sim = bl.Simulation(Closing(), POLICIES)
+    sim.step(699)
+    with pytest.raises(bl.KernelError, match="Closing can't deal round 700"):
+        sim.decision("it")
     with pytest.raises(ValueError, match="EXP3 can't play where arms may be missing"):
         bl.run(Closing(), bl.policies.EXP3(), 10)
 

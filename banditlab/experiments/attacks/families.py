@@ -43,7 +43,7 @@ class Family:
 
     def __init__(self, window: Window) -> None:
         self.window, self.env = window, window.env
-        self.allowed = AllowedParameters(window.env)
+        self.allowed = AllowedParameters(window.env, window.own)
 
     def after(self, found: Events) -> "Family":
         """The family to search once this attack has been found in the one before."""

@@ -8,6 +8,7 @@ offsets, one for each entry of θ, reach all the others.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from banditlab.base.arrays import Array
 from banditlab.engine.hindsight.best_map import Comparator
 from banditlab.envs.checked import first_state
 from banditlab.envs.environment import Environment
+from banditlab.envs.events import Event, ShiftContexts
 from banditlab.envs.linear import Linear
 from banditlab.envs.noise import Bernoulli
 
@@ -34,10 +36,15 @@ class Coordinates(NamedTuple):
 
 
 class AllowedParameters:
-    """Those under which every mean, with any bounded noise added, lies within `env.bounds`."""
+    """Those under which every mean, with any bounded noise added, lies within `env.bounds`.
 
-    def __init__(self, env: Environment) -> None:
+    That holds under each law of contexts to which the scenario's `events` lead.
+    """
+
+    def __init__(self, env: Environment, events: Iterable[Event] = ()) -> None:
         self._env, theta = env, env.parameter(env.theta)
+        shifts = (event for event in events if isinstance(event, ShiftContexts))
+        self._shown = [env, *(env.with_contexts(event.contexts) for event in shifts)]
         low, high = env.bounds
         noise = env.noise_law
         margin = 0.0 if isinstance(noise, Bernoulli) else noise.feedback_span(0, 0)[1]
@@ -69,7 +76,8 @@ class AllowedParameters:
 
     def mean_span(self, theta: Array) -> tuple[float, float]:
         if self._survey is None:
-            return self._env.mean_span(theta)
+            lows, highs = zip(*(env.mean_span(theta) for env in self._shown), strict=True)
+            return min(lows), max(highs)
         means = self._survey.rewards(theta) * (-1 if self._env.losses else 1)
         return float(means.min()), float(means.max())
 
@@ -78,7 +86,8 @@ class AllowedParameters:
         if not self.lowest - _ROUNDING <= least <= largest <= self.highest + _ROUNDING:
             return False
         try:
-            self._env.parameter(theta)
+            for env in self._shown:
+                env.parameter(theta)
         except ValueError:  # the environment has conditions of its own
             return False
         return True
