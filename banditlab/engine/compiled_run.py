@@ -67,7 +67,7 @@ class CompiledRun:
             _check_delay(settings)
         if settings.variety.missing_arms:
             check_takes_missing_arms(settings.policies)
-        check_actions_are_fixed(settings.policies, env.kind, env.n_scenes)
+        check_actions_are_fixed(settings.policies, env.kind, int(settings.variety.one_scene))
         features = env.dim if env.kind == "actions" else 1
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}

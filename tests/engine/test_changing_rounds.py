@@ -157,6 +157,16 @@ def test_a_sweep_says_why_it_has_no_hindsight_regret(tmp_path):
             swept.summary(kind="hindsight_regret")
 
 
+@pytest.mark.parametrize("attacker", ["suppress", bl.attackers.TopN(1)])
+def test_attackers_aim_at_the_best_arm_on_offer(attacker):
+    env = MultiArmed([0.2, 0.5, 0.8], noise=0.0, available=0.6)
+    lines = lines_of(env, 100, events=[bl.Corrupt(0, np.inf, attacker)])[0]
+    means = np.where(lines.available, env.means, np.nan)
+    lie = np.nanmin(means, axis=1) if attacker == "suppress" else -1
+    truth = env.means[lines.arm]
+    np.testing.assert_allclose(lines.feedback, np.where(truth == np.nanmax(means, 1), lie, truth))
+
+
 def test_contexts_that_cannot_be_played_are_refused_and_change_nothing():
     coins = Contextual([[0.2, 0.4], [0.6, 0.1]], contexts=POINTS, noise=bl.noise.Bernoulli())
     for env, policy, contexts, cause in [

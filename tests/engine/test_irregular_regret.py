@@ -221,3 +221,20 @@ def test_contexts_that_follow_the_round_have_a_best_map_only_while_theta_stays()
     assert not moved.has("hindsight_regret")
     with pytest.raises(ValueError, match=r"reads scene\.t"):
         moved.final("it", "hindsight_regret")
+
+
+class Blind:
+    def deal(self, view, theta):
+        assert view.available.all()
+        theta[:] = -theta
+
+
+@pytest.mark.long
+def test_a_reactive_attacker_leaves_only_the_dynamic_regret():
+    env = bl.envs.Contextual(THETA, contexts=POINTS[:1], noise=0.0, available=0.6)
+    result = played(env, [bl.ShiftContexts(20, POINTS), bl.Corrupt(0, np.inf, Blind())])
+    for regret, lines in zip(result.regret["it"], result.history("it"), strict=True):
+        rewards = -lines.context @ THETA.T
+        np.testing.assert_allclose(regret, brute_force(lines, rewards, rewards)[0], atol=1e-10)
+        np.testing.assert_allclose(lines.feedback, rewards[range(T), lines.arm], atol=1e-12)
+    assert not result.has("hindsight_regret")

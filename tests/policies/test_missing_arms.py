@@ -285,10 +285,10 @@ def test_late_feedback_comes_with_its_own_rounds_arms():
 
 class Unaware(Stubborn):
     def select(self, turn):
-        return turn.sample(np.full(4, 0.25))
+        return turn.sample(np.full(turn.n_arms, 1 / turn.n_arms))
 
     def propensity(self, turn, arm):
-        return 0.25
+        return 1 / turn.n_arms
 
 
 def test_a_propensity_that_ignores_the_missing_arms_is_not_logged():

@@ -64,7 +64,7 @@ def _first_attack(attacker: Any, env: Environment, env_state: Any, problem: Atta
         return MeanAttack(first)
     hooks, theta = _hooks(type(attacker).__name__, first), np.zeros(np.shape(env.theta))
     scene: Any = KnownScene()
-    blind = not variety_of(env, env_state).one_scene
+    blind = env.takes_other_contexts or not variety_of(env, env_state).one_scene
     if state_class(type(first)):
         if blind:
             scene = HiddenScene(shared(np.zeros((0, 0))), shared(np.zeros(0)))
