@@ -14,6 +14,11 @@ class Server(Voila):  # type: ignore[misc]
         # A local server answers to no other host's name, which a web page could point at it.
         return settings | {"allow_remote_access": self.ip not in ("127.0.0.1", "::1", "localhost")}
 
+    def stop(self) -> None:
+        # On the loop that carries their messages, so that each lab can say that it has stopped.
+        self.ioloop.run_sync(self.kernel_manager.shutdown_all)
+        super().stop()
+
     @property
     def connection_url(self) -> str:
         """What the browser is opened at. Voilà leaves out the token, and adds a path at the end."""

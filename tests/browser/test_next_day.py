@@ -2,13 +2,16 @@
 
 import base64
 import io
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.browser.jupyterlab import PANEL
+from tests.browser.jupyterlab import PANEL, LabView
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
@@ -74,3 +77,23 @@ def test_a_saved_notebook_reopens_with_the_last_picture_and_what_to_do(own):
     expect(lab.notices).to_have_count(0)
     own.reload()
     expect(lab.notices).to_contain_text("no longer renewed")
+
+
+@pytest.mark.long
+def test_a_served_page_says_when_its_server_has_stopped(notebook):
+    command = [sys.executable, "-m", "banditlab", "serve", "piecewise1", "--replicates=1"]
+    command += ["--no-browser", "--port=18893"]
+    page = notebook.page.context.new_page()
+    page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            links = (re.match(r"http://127\.0\.0\.1:\d+/\S+", line) for line in server.stderr)
+            page.goto(next(filter(None, links))[0])
+            lab = LabView(page.locator("body"))
+            expect(lab.status).to_contain_text("round 0 ")
+            assert page.locator(".bl-saved").count() == 0
+            server.terminate()
+            notebook.wait_until(lambda: "Reload the page" in banner(lab), "the banner")
+        finally:
+            server.terminate()
+            page.close()
