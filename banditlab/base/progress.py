@@ -43,7 +43,7 @@ class ProgressBar:
                 "miniters": 0,
             }
             if in_notebook():  # each bar has its own line, so none is placed under another
-                style |= {"file": self._line, "position": 0, "ncols": 80}
+                style |= {"file": self._line, "position": 0, "ncols": 68}
             self._bar = tqdm(total=self._total, initial=self._done, unit=f" {self._unit}", **style)
 
     def __exit__(self, *_: object) -> None:

@@ -11,7 +11,6 @@ from PIL import Image
 from banditlab.widgets.lab_widget import LabWidget
 from banditlab.widgets.notices import explain
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _ON_COLAB = (
     "The lab's widgets don't work on Colab, so this is a still picture. To watch the run, "
     "step it with `lab.sim.step(1000)` and call `lab.sim.result().animate()`."

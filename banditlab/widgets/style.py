@@ -84,12 +84,17 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 .bl-front > div { display: flex; flex-wrap: wrap; }
 .bl-front .widget-toggle-button { height: 22px; line-height: 20px; padding: 0 6px; margin: 0;
   font-size: 12px; background: none; box-shadow: none; border-radius: 0; }
+.bl-front .widget-toggle-button:hover:enabled { box-shadow: none; }
 .bl-front .widget-toggle-button.mod-active { border-bottom: 2px solid var(--jp-brand-color1); }
 /* Play and Step stay on screen above any panel, unless an ancestor scrolls by itself. */
 .bl-lab > .bl-transport { position: sticky; top: 0; z-index: 3;
   background: var(--jp-layout-color0); }
 .jp-OutputArea .jp-OutputArea-output:has(> .bl-lab), .jp-OutputArea-child:has(> * > .bl-lab),
 .jp-Cell:not(.jp-mod-outputsScrolled) .jp-OutputArea:has(> * > * > .bl-lab) { overflow: visible; }
+@container lab (width < 620px) {
+  .bl-lab > *, .bl-lab .bl-part { --jp-widgets-inline-height: 22px; }
+  .bl-part.bl-lab .widget-tab > .lm-TabBar .lm-TabBar-tab { padding: 0 4px; }
+  .bl-row > .widget-html:not(.bl-small, .bl-line, .bl-title) > * { line-height: 22px; } }
 @container lab (width < 400px) {
   .bl-part .bl-status.bl-line { min-height: 38px; }
   .bl-part .bl-status.bl-line > .widget-html-content { white-space: normal; } }

@@ -14,7 +14,7 @@ from PIL import Image
 import banditlab as bl
 from banditlab.figures.palette import color
 from banditlab.figures.sheet import draw_sheet
-from banditlab.widgets import still_picture
+from banditlab.widgets.cell_output import WIDGET_VIEW
 from banditlab.widgets.controls import export
 from banditlab.widgets.panels import PANELS
 from banditlab.widgets.screen import replayed_sheets, screen_sheet
@@ -188,7 +188,7 @@ def test_the_cell_holds_a_small_picture_beside_the_widget():
     lab = bl.Lab(bl.Simulation(linear().env, {"漢字": bl.policies.LinUCB()}, replicates=20))
     lab.step(500)
     output = lab._repr_mimebundle_()
-    assert output[still_picture.WIDGET_VIEW]["model_id"] == lab.model_id
+    assert output[WIDGET_VIEW]["model_id"] == lab.model_id
     assert output["text/plain"] == "<Lab of 漢字>"  # which nbval compares
     assert len(output["image/png"]) < 40_000
     picture = Image.open(io.BytesIO(base64.b64decode(output["image/png"]))).convert("RGB")
@@ -198,5 +198,5 @@ def test_the_cell_holds_a_small_picture_beside_the_widget():
 def test_on_colab_the_cell_points_to_animate(lab, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.colab", object())
     output = lab._repr_mimebundle_()
-    assert still_picture.WIDGET_VIEW not in output
+    assert WIDGET_VIEW not in output
     assert re.search(r"Colab.*animate\(\).*image/png", output["text/markdown"], re.DOTALL)
