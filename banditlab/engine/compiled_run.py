@@ -329,6 +329,10 @@ class CompiledRun:
             warn(news, RuntimeWarning)
         return out
 
+    def last_tape(self) -> Any:
+        """A Python copy of the first thread's, with the last block of the last policy."""
+        return self._per_thread.rebuild(self.tape)
+
     def history(self, rounds: int) -> dict[str, Array]:
         """The lines that the last segment wrote."""
         return {

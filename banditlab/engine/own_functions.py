@@ -26,14 +26,19 @@ def checked_function(name: str, value: Any) -> Function:
     return function
 
 
-def checked_metrics(metrics: Any) -> Metrics:
-    if not isinstance(metrics, Mapping | None):
-        raise TypeError(
-            f'metrics must be a dict by name, such as {{"loss": {_EXAMPLE}}}, not {shown(metrics)}'
-        )
-    for name in metrics or ():
+def named_functions(argument: str, given: Any) -> Metrics:
+    if not isinstance(given, Mapping | None):
+        example = f'{{"mine": {_EXAMPLE}}}'
+        raise TypeError(f"{argument} must be a dict by name, such as {example}, not {shown(given)}")
+    named = (given or {}).items()
+    for name, _ in named:
         if not isinstance(name, str) or not name.strip():
-            raise TypeError(f"a metric's name must be some text, not {shown(name)}")
+            raise TypeError(f"each name in {argument} must be some text, not {shown(name)}")
+    return tuple((name, checked_function(f"{argument}[{name!r}]", one)) for name, one in named)
+
+
+def checked_metrics(metrics: Any) -> Metrics:
+    for name, _ in (checked := named_functions("metrics", metrics)):
         if name in _TAKEN:
             raise ValueError(f"a metric can't be named {name!r}, as results use that: rename it")
-    return tuple((k, checked_function(f"metrics[{k!r}]", v)) for k, v in (metrics or {}).items())
+    return checked

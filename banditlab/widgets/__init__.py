@@ -2,6 +2,7 @@
 
 from banditlab.widgets.controls.adversary import Adversary
 from banditlab.widgets.controls.events import Events
+from banditlab.widgets.controls.inspection import Inspect
 from banditlab.widgets.controls.legend import Legend
 from banditlab.widgets.controls.perturb import Perturb
 from banditlab.widgets.controls.policies import Policies
@@ -14,6 +15,7 @@ from banditlab.widgets.panels.coverage import CoveragePanel
 from banditlab.widgets.panels.data_dependent import DataDependentPanel
 from banditlab.widgets.panels.decision import DecisionPanel
 from banditlab.widgets.panels.learning_rate import LearningRatePanel
+from banditlab.widgets.panels.metrics import MetricsPanel
 from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.panels.parameters import ParametersPanel
 from banditlab.widgets.panels.policy_map import PolicyMapPanel
@@ -26,9 +28,11 @@ __all__ = [
     "DataDependentPanel",
     "DecisionPanel",
     "Events",
+    "Inspect",
     "Lab",
     "LearningRatePanel",
     "Legend",
+    "MetricsPanel",
     "Panel",
     "ParametersPanel",
     "Perturb",

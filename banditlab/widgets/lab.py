@@ -1,13 +1,14 @@
 """The lab: the controls and panels, put together."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as ipw
 import traitlets
 
 from banditlab.base.checks import Range
+from banditlab.engine.own_functions import named_functions
 from banditlab.experiments.scenario import Scenario
 from banditlab.results.result import Result
 from banditlab.simulation.simulation import Simulation
@@ -49,6 +50,7 @@ class Lab(LabWidget):
     `panels` lists panels by name or as `Panel` classes; those with nothing to show are left out.
     `speed` is in rounds per frame, and `math.inf` is as fast as the engine goes. Unless it is
     given, it is 10, but a scenario or a result reaches its horizon in ten seconds or so.
+    `conditions` names functions of `(state, truth)`, which "Play until" then offers.
 
     `playing`, `speed`, `round` and `panels` are traits, which can be set, observed and linked.
     The lab also redraws when other code steps or perturbs `lab.sim`.
@@ -66,8 +68,10 @@ class Lab(LabWidget):
         replicate: int | None = None,
         panels: Sequence[str | type[Panel]] | None = None,
         speed: float | None = None,
+        conditions: Mapping[str, Callable[[Any, Any], Any]] | None = None,
     ) -> None:
         self._first_panels = choose_panels(panels)
+        own_conditions = named_functions("conditions", conditions)
         if speed is not None:
             Speed().validate(self, speed)
         if isinstance(sim, Result):
@@ -77,6 +81,7 @@ class Lab(LabWidget):
             count = sim.replicates if isinstance(sim, Simulation) else SCENARIO_REPLICATES
             replicate = Range(0, count - 1, integer=True)("replicate", replicate)
         super().__init__(sim)
+        self.session.conditions.update(own_conditions)
         if replicate is not None:
             self.session.choose_replicate(replicate)
         if speed is not None:

@@ -39,6 +39,7 @@ SPEEDS = (*(m * 10**power for power in range(4) for m in (1, 2, 5)), 10_000, mat
 _FRAMES_TO_HORIZON = 200  # about ten seconds
 _IDLE_SECONDS = 0.002  # between frames at the least, in which the kernel hears of clicks
 _AS_MANY_AS_FIT = 10**9
+_SEARCH_SECONDS = 60.0  # where no button can pause it
 _SMALL_FRAME_SHARE = 0.02  # a small frame adds at most this share to the rounds played
 
 
@@ -82,6 +83,7 @@ class Playback(traitlets.HasTraits):
         self.replaying = False
         """Whether the rounds on the way to the goal have been seen before, as after Undo."""
         self._afterwards: list[int | None] = []  # the goal, if any, of the play that then goes on
+        self._search: Callable[[int, float], bool] | None = None  # in place of the runner's step
         self._timer: asyncio.TimerHandle | None = None
         self._frame_started = 0.0
         self._awaited: int | None = None
@@ -142,6 +144,15 @@ class Playback(traitlets.HasTraits):
         else:
             self._play_on(goal)
 
+    def play_until(self, search: Callable[[int, float], bool]) -> None:
+        """Play at full speed by `search(rounds, seconds)`, until that returns True."""
+        self.pause()
+        if self._runner.loop is None:  # outside a kernel there are no frames
+            search(_AS_MANY_AS_FIT, _SEARCH_SECONDS)
+        else:
+            self._search = search
+            self.playing = True
+
     def close(self) -> None:
         self.pause()
         close_tree(self._link)
@@ -153,6 +164,7 @@ class Playback(traitlets.HasTraits):
 
     def _head_for(self, goal: int | None) -> None:
         self._goal, self._hurried, self.replaying, self._afterwards = goal, False, False, []
+        self._search = None
 
     def _start_or_stop(self) -> None:
         self._awaited, self._unconfirmed = None, 0
@@ -174,7 +186,7 @@ class Playback(traitlets.HasTraits):
             self._give_up()
             return
         runner, goal = self._runner, self._goal
-        rounds = math.floor(min(self.speed, _AS_MANY_AS_FIT))
+        rounds = math.floor(min(math.inf if self._search else self.speed, _AS_MANY_AS_FIT))
         if goal is not None:
             rounds = goal - runner.sim.t if self._hurried else min(rounds, goal - runner.sim.t)
         self._frame_started = time.monotonic()
@@ -187,7 +199,7 @@ class Playback(traitlets.HasTraits):
         self._small_frame = rounds <= _SMALL_FRAME_SHARE * runner.sim.t
         if rounds > 0:
             with runner.showing_failures(), runner.changing():
-                step = functools.partial(runner.step, rounds, PLAY_SECONDS)
+                step = functools.partial(self._step, rounds)
                 if not runner.interruptibly(lambda: until(lambda: not self.playing, step)):
                     self.pause()
         self.in_frame = self._small_frame = False
@@ -199,6 +211,12 @@ class Playback(traitlets.HasTraits):
         self.unattended = False
         if self.playing:
             self._schedule_next_frame()
+
+    def _step(self, rounds: int) -> None:
+        if self._search is None:
+            self._runner.step(rounds, PLAY_SECONDS)
+        elif self._search(rounds, PLAY_SECONDS):
+            self.pause()
 
     def _schedule_next_frame(self) -> None:
         if self._awaited is not None and self._unconfirmed == FRAMES_PER_REPLY:

@@ -44,6 +44,8 @@ class LabSession(ActionRunner):
         self.regret_kind: RegretKind = "regret"
         """The one that the regret panel shows."""
         self.replicate_choice: ReplicateChoice = 0
+        self.conditions: dict[str, Any] = {}
+        """The user's own, by name, for Play until."""
         self.what_if: WhatIf | None = None
         self.attacks: list[tuple[Event, ...]] = []
         """The events of each attack that a search has found."""

@@ -129,6 +129,17 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 .bl-motion { position: absolute; top: 4px; height: 2px; background: currentColor; opacity: 0.5; }
 .bl-part .bl-quiet.widget-html { color: var(--jp-ui-font-color2); }
 .bl-part a.bl-link { color: var(--jp-content-link-color); text-decoration: underline; }
+.bl-part .bl-inspect > .widget-html-content { display: flex; flex-wrap: wrap; gap: 2px 24px;
+  line-height: 18px; font-size: 12px; font-variant-numeric: tabular-nums; }
+.bl-inspect > .widget-html-content > div { max-width: 100%; max-height: 320px; overflow: auto; }
+.bl-inspect table { border-collapse: collapse; }
+.bl-inspect :is(th, td) { padding: 0 12px 0 0; text-align: left; vertical-align: top;
+  white-space: pre; border-bottom: 1px solid var(--jp-border-color3); }
+.bl-inspect th { font-weight: normal; color: var(--jp-ui-font-color2); }
+.bl-grid { display: grid; grid-template-columns: repeat(var(--bl-columns), max-content);
+  column-gap: 4px; text-align: right; }
+.bl-grid > span { padding: 0 3px; }
+.bl-changed { background: rgba(255, 170, 0, 0.3); border-radius: 2px; }
 .bl-script { margin: 2px 0; padding: 6px 8px; max-height: 260px; overflow: auto; line-height: 1.35;
   font: var(--jp-code-font-size) / 1.35 var(--jp-code-font-family); user-select: all;
   background: var(--jp-cell-editor-background); }

@@ -5,8 +5,18 @@ from banditlab.widgets.controls.contexts import Contexts
 from banditlab.widgets.controls.control import Control
 from banditlab.widgets.controls.events import Events
 from banditlab.widgets.controls.export import Export
+from banditlab.widgets.controls.inspection import Inspect
 from banditlab.widgets.controls.perturb import Perturb
 from banditlab.widgets.controls.policies import Policies
 from banditlab.widgets.controls.script import Script
 
-TABS: tuple[type[Control], ...] = (Perturb, Adversary, Contexts, Events, Policies, Script, Export)
+TABS: tuple[type[Control], ...] = (
+    Perturb,
+    Adversary,
+    Contexts,
+    Events,
+    Policies,
+    Inspect,
+    Script,
+    Export,
+)

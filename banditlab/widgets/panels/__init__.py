@@ -7,6 +7,7 @@ from banditlab.widgets.panels.coverage import CoveragePanel
 from banditlab.widgets.panels.data_dependent import DataDependentPanel
 from banditlab.widgets.panels.decision import DecisionPanel
 from banditlab.widgets.panels.learning_rate import LearningRatePanel
+from banditlab.widgets.panels.metrics import MetricsPanel
 from banditlab.widgets.panels.panel import Panel
 from banditlab.widgets.panels.parameters import ParametersPanel
 from banditlab.widgets.panels.policy_map import PolicyMapPanel
@@ -14,6 +15,7 @@ from banditlab.widgets.panels.regret import RegretPanel
 
 PANELS: tuple[type[Panel], ...] = (
     RegretPanel,
+    MetricsPanel,
     ParametersPanel,
     LearningRatePanel,
     DecisionPanel,
