@@ -4,6 +4,7 @@ Each answer is False where that isn't evident, as for code that Numba can't read
 """
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,7 @@ class _Flow:
     def __init__(self, function: Function) -> None:
         blocks = compiler.run_frontend(function).blocks
         self._definitions = ir_utils.build_definitions(blocks)
+        self.statements = [one for block in blocks.values() for one in block.body]
         self.returned = [b.terminator.value for b in blocks.values() if _returns(b)]
         self.expressions = [one for block in blocks.values() for one in block.find_exprs()]
 
@@ -94,6 +96,39 @@ def only_returns_call(method: Function, field: str, name: str) -> bool:
         return flow.is_member(x.func, name, is_field) and flow.is_argument(x.args[0], 1)
 
     return all(flow.always(value, test) for value in flow.returned)
+
+
+def only_reads(function: Function, field: str) -> bool:
+    """Whether each `….field` only has its length, its entries or its `.value` used in formulas."""
+    if (flow := _flow(function)) is None or any(map(inspect.iscode, function.__code__.co_consts)):
+        return False
+    assignments = [one for one in flow.statements if isinstance(one, ir.Assign)]
+    names = [x.target.name for x in assignments if _is_lookup(x.value) and x.value.attr == field]
+    for name in names:  # which grows by whatever may be a view of the field
+        for statement in flow.statements:
+            value: Any = getattr(statement, "value", None)
+            operation = getattr(value, "op", "")
+            if isinstance(statement, ir.SetItem | ir.StaticSetItem | ir.SetAttr):
+                reads = statement.target.name != name
+            elif not isinstance(statement, ir.Assign):
+                reads = name not in [one.name for one in statement.list_vars()]
+            elif isinstance(value, ir.Var) or operation in ("getitem", "static_getitem"):
+                source = value if isinstance(value, ir.Var) else value.value
+                if source.name == name and statement.target.name not in names:
+                    names.append(statement.target.name)
+                continue
+            else:
+                reads = not operation or name not in [one.name for one in value.list_vars()]
+                reads |= operation in ("binop", "unary")
+                reads |= _is_lookup(value) and value.attr == "value"
+                reads |= operation == "call" and flow.always(value.func, _is_len)
+            if not reads:
+                return False
+    return True
+
+
+def _is_len(value: Any) -> bool:
+    return getattr(value, "value", None) is len
 
 
 def passes_on(method: Function, name: str, size: int) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import banditlab as bl
+from banditlab.compiler.dataflow import only_reads
 from banditlab.engine.until import disagreement_watch
 from banditlab.policies import UCB, LinUCB, PerArm, Restart
 
@@ -204,6 +205,27 @@ def test_what_report_writes_is_fresh_even_without_traces():
         by_single_steps(sim, lambda state, _: state.shares[0] * state.counts.sum() > 99.5, "Mine")
         == hit
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "reads"),
+    [
+        ("self.b[0] = self.a[0] * len(self.a) - self.a.value", True),
+        ("self.a[0] = 1", False),
+        ("self.a.value = 1", False),
+        ("self.a += 1", False),
+        ("row = self.a[0]; row[1] = 2", False),
+        ("row = self.a[1:]; row *= 2", False),
+        ("self.a.fill(0)", False),
+        ("helper(self.a)", False),
+        ("return self.a", False),
+        ("[self.a.fill(0) for _ in range(2)]", False),
+    ],
+)
+def test_report_is_left_out_only_where_it_evidently_just_reads_a_field(body, reads):
+    scope = {"helper": print}
+    exec(f"def report(self): {body}", scope)
+    assert only_reads(scope["report"], "a") == reads
 
 
 def test_a_state_is_a_copy_with_every_field():

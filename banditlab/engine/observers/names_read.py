@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from banditlab.compiler.arena import named_arrays, walk
+from banditlab.compiler.dataflow import only_reads
 from banditlab.compiler.internals import Function
 from banditlab.compiler.methods import state_class
 from banditlab.compiler.reach import attributes_in, names_in
@@ -63,20 +64,26 @@ def names_read(function: Function) -> NamesRead:
 
 
 def report_touches(state: Any, arrays: Iterable[Any]) -> bool:
-    """Whether a `report` in this state, or what it calls, names a field with one of the arrays."""
+    """Whether a `report` in this state, or what it calls, may write to one of the arrays."""
     parts = [part for part in walk(state) if hasattr(part, "_fields")]
     classes = [known for kind in set(map(type, parts)) if (known := state_class(kind))]
     waiting = [known.methods["report"] for known in classes if "report" in known.methods]
-    names: set[str] = set()
+    ids = set(map(id, arrays))
+    holding = {
+        name
+        for part in parts
+        for name, field in zip(part._fields, part, strict=True)
+        if not (hasattr(field, "_fields") or isinstance(field, list))
+        if any(id(array) in ids for _, array in named_arrays(field))
+    }
     for function in waiting:
-        names |= set(named := names_in(function.__code__))
+        named = names_in(function.__code__)
+        if not all(only_reads(function, name) for name in holding.intersection(named)):
+            return True
         called = [known.methods.get(name) for known in classes for name in named]
         called += [function.__globals__.get(name) for name in named]
         called += [cell.cell_contents for cell in function.__closure__ or ()]
         called += [getattr(part, name) for part in parts for name in named if name in part._fields]
         functions = (getattr(one, "py_func", one) for one in called)
         waiting += {one for one in functions if inspect.isfunction(one) and one not in waiting}
-    fields = (getattr(part, name) for part in parts for name in names & set(part._fields))
-    own = (field for field in fields if not (hasattr(field, "_fields") or isinstance(field, list)))
-    touched = {id(array) for field in own for _, array in named_arrays(field)}
-    return any(id(array) in touched for array in arrays)
+    return False
