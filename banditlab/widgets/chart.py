@@ -118,7 +118,9 @@ class Chart(Picture):
             return
         self.x.send()
         self.y.send()
-        self.hover.follow(changed=self._marks.show(self.drawn, self.hover.name))
+        changed = self._marks.show(self.drawn, self.hover.name)
+        playing = self.session is not None and self.session.playback.playing
+        self.hover.follow(changed=changed, playing=playing)
         if not self.dragging:
             show(self._back, self.zoomed)
             x, y = self.drawn.diamonds

@@ -6,6 +6,7 @@ the chart has come to rest, or while it is being pointed at.
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -21,8 +22,8 @@ from banditlab.widgets.marks import TARGETS, Marks, area, update
 from banditlab.widgets.text import number
 
 REST_SECONDS = 0.3
-_POINTED_SECONDS, _REFRESH_SECONDS = 3.0, 0.5
-_MOST_TARGETS, _MOST_ON_A_CURVE, _MOST_EVENTS = 600, 80, 20
+_POINTED_SECONDS, _REFRESH_SECONDS = 3.0, 1.0
+_MOST_TARGETS, _MOST_ON_A_CURVE, _MOST_EVENTS = 400, 60, 10
 _FAINT = 0.35  # lines this faint come in hundreds, and get their targets when pointed at
 _PIXELS = 12
 
@@ -52,17 +53,16 @@ class Hover:
         run = None if replicate is None else f"run {replicate}"
         return ", ".join(filter(None, [self.policies.get(stroke.color), stroke.name, run]))
 
-    def follow(self, changed: bool) -> None:
+    def follow(self, *, changed: bool, playing: bool) -> None:
         """Call it after each drawing."""
         self.cancel()
         if time.monotonic() < self._pointed_until:
             self._refresh()
         elif changed and self.targets:
             self._send([])
-        try:
-            self._timer = asyncio.get_running_loop().call_later(REST_SECONDS, self.send)
-        except RuntimeError:  # outside a kernel, nobody points
-            self._timer = None
+        if not playing:  # however long the next frame takes, targets would only hold it up
+            with contextlib.suppress(RuntimeError):  # outside a kernel, nobody points
+                self._timer = asyncio.get_running_loop().call_later(REST_SECONDS, self.send)
 
     def point(self, stroke: Stroke | None) -> None:
         """The pointer has come to this stroke, or to some other mark."""
@@ -140,7 +140,7 @@ class Hover:
         share = max(_MOST_TARGETS // max(len(strokes), 1), 2)
         when = [] if picture.drawn.over_time or self.round is None else [f"round {self.round:,}"]
         for stroke in strokes:
-            most = _MOST_TARGETS // 3 if stroke.dots else min(share, _MOST_ON_A_CURVE)
+            most = _MOST_TARGETS // 2 if stroke.dots else min(share, _MOST_ON_A_CURVE)
             runs = np.ravel([] if stroke.replicate is None else stroke.replicate)
             for i in self._in_view(stroke.x, stroke.y, most):
                 run = int(runs[i // 2 if len(runs) > 1 else 0]) if len(runs) else None
