@@ -27,7 +27,8 @@ CUT_OFF = (
     "one, run a cell that holds only the lab's name."
 )
 _OUTPUT = ".jp-OutputArea-child"
-_LIVE, _NOTE = ":has(> * > .bl-root)", "> * > .bl-saved"
+_LIVE = ":has(> .jp-OutputArea-output > .bl-root)"
+_NOTE = "> .jp-OutputArea-output > .bl-saved"
 _STYLE = f"""
 {_OUTPUT}:has(+ {_OUTPUT} {_NOTE}):not({_LIVE}),
 {_OUTPUT}{_LIVE} + :has({_NOTE}),

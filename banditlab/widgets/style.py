@@ -11,9 +11,11 @@ GREY = NEUTRAL
 MOST_PANELS_IN_A_ROW = 6
 
 # A kernel that is killed can't say so, but the notebook's toolbar then shows that it has none.
-_STOPPED = """.bl-root:is(.jupyter-widgets-disconnected, .jp-NotebookPanel-toolbar:has(
-  .jp-Notebook-ExecutionIndicator[data-status="disconnected"]) ~ * *)"""
+_NO_KERNEL = """.jp-NotebookPanel-toolbar:has(
+  .jp-Notebook-ExecutionIndicator[data-status="disconnected"]) ~ .jp-NotebookPanel-notebook"""
 
+# Whenever bqplot adds an element, as it does in each frame, the browser styles again all that any
+# rule selects beneath a :has(). So such rules name their classes, or hand on a variable.
 _CSS = """
 .bl-part { overflow: visible; --jp-widgets-inline-height: 26px;
   --jp-widgets-dropdown-arrow: url("data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' \
@@ -38,7 +40,8 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 .bl-part .bl-row > .bl-note { flex: 1 1 auto; min-width: 170px; text-align: right; }
 .bl-part :is(.bl-note, .bl-status).bl-line { height: auto; contain: none; }
 /* A complaint takes no line of its own where most of it fits, so the buttons stay put. */
-:is(.bl-note, .bl-status:not(:has(.bl-error))) > .widget-html-content { white-space: normal; }
+.bl-status:has(.bl-error) { --bl-wrap: nowrap; }
+:is(.bl-note, .bl-status) > .widget-html-content { white-space: var(--bl-wrap, normal); }
 .bl-part .bl-score { width: 112px; margin-block: 0; white-space: nowrap;
   font-variant-numeric: tabular-nums; }
 .bl-part .bl-score > .widget-html-content { line-height: 22px; }
@@ -46,17 +49,21 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
 .bl-lab > :has(~ .bl-front) { order: -2; }
 .bl-lab > .bl-notices:has(.bl-error) { order: -1; height: 0; margin-block: 0; z-index: 2;
   align-items: flex-start; align-content: flex-start; }
-.bl-lab > .bl-notices:has(.bl-error) :is(.bl-notice, button) { box-shadow: var(--jp-elevation-z4); }
+.bl-lab > .bl-notices:has(.bl-error) { --bl-shadow: var(--jp-elevation-z4); }
+.bl-lab > .bl-notices :is(.bl-notice, button) { box-shadow: var(--bl-shadow); }
 
 .bl-root { --bl-remedy: "To go on, run the cells above and then this one."; }
 .bl-root.bl-served { --bl-remedy: "Reload the page once the server is running."; }
-STOPPED::before { display: block; position: static; flex: 0 0 100%;
+NO_KERNEL .bl-root::before, .bl-root.jupyter-widgets-disconnected::before {
+  display: block; position: static; flex: 0 0 100%;
   content: "The kernel has stopped. " var(--bl-remedy); box-sizing: border-box;
   width: auto; height: auto; padding: 4px 8px; font: 600 13px var(--jp-ui-font-family);
   color: var(--jp-ui-font-color1); background: none; box-shadow: none; transform: none;
   border: none; border-left: 3px solid var(--jp-warn-color1); }
 .bl-root .jupyter-widgets-disconnected:not(.bl-key)::before { content: none; }
-STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events: none; }
+NO_KERNEL .bl-root :is(button, input, select, .noUi-target),
+.bl-root.jupyter-widgets-disconnected :is(button, input, select, .noUi-target) {
+  opacity: 0.35; pointer-events: none; }
 .bl-notice { display: block; line-height: 1.4; padding: 4px 8px; margin: 2px 0;
   white-space: pre-wrap; overflow-wrap: anywhere; max-height: 12em; overflow-y: auto;
   color: var(--jp-ui-font-color1); background: var(--jp-layout-color1);
@@ -89,8 +96,10 @@ STOPPED :is(button, input, select, .noUi-target) { opacity: 0.35; pointer-events
 /* Play and Step stay on screen above any panel, unless an ancestor scrolls by itself. */
 .bl-lab > .bl-transport { position: sticky; top: 0; z-index: 3;
   background: var(--jp-layout-color0); }
-.jp-OutputArea .jp-OutputArea-output:has(> .bl-lab), .jp-OutputArea-child:has(> * > .bl-lab),
-.jp-Cell:not(.jp-mod-outputsScrolled) .jp-OutputArea:has(> * > * > .bl-lab) { overflow: visible; }
+.jp-OutputArea .jp-OutputArea-output:has(> .bl-lab),
+.jp-OutputArea-child:has(> .jp-OutputArea-output > .bl-lab),
+.jp-Cell:not(.jp-mod-outputsScrolled) .jp-OutputArea:has(
+  > .jp-OutputArea-child > .jp-OutputArea-output > .bl-lab) { overflow: visible; }
 @container lab (width < 620px) {
   .bl-lab > *, .bl-lab .bl-part { --jp-widgets-inline-height: 22px; }
   .bl-part.bl-lab .widget-tab > .lm-TabBar .lm-TabBar-tab { padding: 0 4px; }
@@ -155,5 +164,5 @@ _OVERFLOW = "".join(
 
 
 def style_sheet() -> ipw.HTML:
-    rules = _CSS.replace("STOPPED", _STOPPED) + _OVERFLOW + CHART_CSS
+    rules = _CSS.replace("NO_KERNEL", _NO_KERNEL) + _OVERFLOW + CHART_CSS
     return ipw.HTML(f"<style>{rules}</style>", layout={"display": "none"})
