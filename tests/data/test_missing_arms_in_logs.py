@@ -30,6 +30,7 @@ class Highest:
         pass
 
 
+@pytest.mark.long
 def test_replay_shows_each_rows_arms(log):
     estimate = bl.data.replay(log, Highest()).iloc[0]
     assert estimate.low < BEST_ON_OFFER < estimate.high < estimate.low + 0.05

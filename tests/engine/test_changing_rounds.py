@@ -57,6 +57,7 @@ def test_shifted_contexts_are_those_of_an_environment_with_that_law(first, law):
     np.testing.assert_array_equal(shifted[20:], lines_of(env.replace(contexts=law)).context[0, 20:])
 
 
+@pytest.mark.long
 def test_late_feedback_keeps_its_context_after_a_shift_from_a_single_one():
     class Both(Spy):
         def update(self, turn, arm, reward):
@@ -85,6 +86,7 @@ def eventful(**options):
 
 
 @pytest.mark.parametrize("delay", [0, 3])
+@pytest.mark.long
 def test_every_way_to_a_round_gives_the_same_run(delay, tmp_path):
     whole, half = eventful(delay=delay), eventful(delay=delay)
     whole.step(50)
@@ -101,6 +103,11 @@ def test_every_way_to_a_round_gives_the_same_run(delay, tmp_path):
         sim.step(50 - sim.t)
         assert_same(sim.result(), whole.result())
         assert (sim.result().history("it") == whole.result().history("it")).all()
+    assert_same(whole.result(points=1000), whole.result())
+    alone = whole.result().replay(2)
+    alone.step(50)
+    for kind in ("regret", "hindsight_regret"):
+        assert alone.result().final("it", kind) == whole.result().final("it", kind)[2]
     scope = {}
     exec(whole.to_script(), scope)
     assert_same(scope["result"], whole.result())
@@ -145,6 +152,7 @@ def test_random_instances_each_have_their_own_chances_and_contexts():
         assert result.final("it", "hindsight_regret")[r] == alone.final("it", "hindsight_regret")[r]
 
 
+@pytest.mark.long
 def test_a_sweep_says_why_it_has_no_hindsight_regret(tmp_path):
     def build(available):
         env = MultiArmed(np.linspace(0, 1, 40), available=available)
@@ -158,6 +166,7 @@ def test_a_sweep_says_why_it_has_no_hindsight_regret(tmp_path):
 
 
 @pytest.mark.parametrize("attacker", ["suppress", bl.attackers.TopN(1)])
+@pytest.mark.long
 def test_attackers_aim_at_the_best_arm_on_offer(attacker):
     env = MultiArmed([0.2, 0.5, 0.8], noise=0.0, available=0.6)
     lines = lines_of(env, 100, events=[bl.Corrupt(0, np.inf, attacker)])[0]
@@ -228,6 +237,7 @@ class ClosingState(NamedTuple):
         out[:] = theta
 
 
+@pytest.mark.long
 def test_an_environment_must_leave_an_arm_on_offer():
     with pytest.raises(bl.KernelError, match="Closing offers no arm in round 700"):
         bl.run(Closing(), POLICIES, 1000)

@@ -119,6 +119,7 @@ class SeasonsState(NamedTuple):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_an_environment_that_reads_the_round(seed):
     first, events, *paths = generated_events(np.random.default_rng(seed), (K,), None)
     t = np.array(EVERY)[:, None]
@@ -138,6 +139,7 @@ def integrated(contexts, offered, phases):
     return sum(n * (x.max(axis=1)[:, None] - x) for n, x in rewards).min(axis=1).mean()
 
 
+@pytest.mark.long
 def test_continuous_contexts_with_missing_arms():
     rng, chances = np.random.default_rng(0), [0.5, 0.7, 0.2]
     env = bl.envs.Contextual(THETA, available=chances)
@@ -151,6 +153,22 @@ def test_continuous_contexts_with_missing_arms():
     np.testing.assert_allclose(comparator(result), truth, atol=4 * error)
 
 
+@pytest.mark.long
+def test_fresh_actions_with_missing_arms():
+    rng, thetas = np.random.default_rng(0), np.eye(2)
+    env = bl.envs.Linear(thetas[0], n_arms=K, actions="sphere", available=0.5)
+    result = played(env, [bl.Shift(25, thetas[1])])
+    offered = rng.random((400_000, K)) < 0.5
+    offered = offered[offered.any(axis=1)]
+    angles = rng.uniform(0, 2 * np.pi, offered.shape)
+    first, second = 25 * np.cos(angles), (T - 25) * np.sin(angles)
+    best = [x.max(axis=1, where=offered, initial=-np.inf) for x in (first, second, first + second)]
+    truth, error = np.mean(best[0] + best[1] - best[2]), result.common_error("hindsight_regret")
+    assert 0 < error < 0.05 * truth
+    np.testing.assert_allclose(comparator(result), truth, atol=4 * error)
+
+
+@pytest.mark.long
 def test_laws_without_a_common_context_each_have_their_own_best_map():
     events = [bl.Shift(10, -THETA), bl.ShiftContexts(15, bl.contexts.Sphere(2))]
     events += [bl.Shift(22, THETA), bl.ShiftContexts(30, POINTS[:1]), bl.Shift(36, -THETA)]
@@ -213,6 +231,7 @@ class TurningState(NamedTuple):
         out[:] = theta @ scene.context
 
 
+@pytest.mark.long
 def test_contexts_that_follow_the_round_have_a_best_map_only_while_theta_stays():
     still, moved = (played(Turning(THETA), x, delay=3) for x in ([], [bl.Shift(9, -THETA)]))
     lines = still.history("it")[0]

@@ -274,6 +274,7 @@ class Remembering:
         self.updated[turn.t] = turn.available.tolist()
 
 
+@long
 def test_late_feedback_comes_with_its_own_rounds_arms():
     result = bl.run(ARMS, Remembering(), 50, delay=DELAYS[1], history=True)
     assert (
@@ -334,6 +335,7 @@ class RecorderState(NamedTuple):
         self.offered[turn.t - 1] = (turn.available * 2.0 ** np.arange(turn.n_arms)).sum()
 
 
+@long
 def test_open_decisions_keep_their_arms_on_offer(tmp_path):
     agent = Recorder().agent(dim=1, seed=0)
     assert agent.decide([[3], [2], [1]], available=[0, 1, 1]).arm == 1

@@ -1,6 +1,7 @@
 """The tab that shifts the contexts."""
 
 import ipywidgets as ipw
+import pytest
 
 import banditlab as bl
 from tests.support import assert_same
@@ -28,6 +29,17 @@ def test_clicks_give_the_scripted_run():
     assert_same(lab.sim.result(), scripted.result())
     listed = find(open_tab(lab, "Events"), ipw.Dropdown, description="event").options
     assert "shift contexts to Sphere(dim=2) (void: replaced in the same round)" in listed[1]
+
+
+@pytest.mark.long
+def test_what_if_shows_the_run_with_the_first_contexts():
+    lab, plain = bl.Lab(contextual(events=[bl.ShiftContexts(30, [[1, 0]])])), contextual()
+    click(lab, "Step")
+    find(open_tab(lab, "Events"), ipw.ToggleButton, description="What if").value = True
+    plain.step(lab.sim.t)
+    for kind in ("regret", "hindsight_regret"):
+        fork = lab.session.what_if.simulation().result()
+        assert (fork.final("FTRL-LC", kind) == plain.result().final("FTRL-LC", kind)).all()
 
 
 def test_bad_points_are_explained():
