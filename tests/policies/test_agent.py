@@ -152,8 +152,8 @@ def test_each_broken_assumption_warns_once_at_the_callers_line():
 
 
 @pytest.mark.parametrize("mask", [[True, False, False], np.array([[0], [1], [1]]), [0.0] * 3])
-def test_a_mask_of_arms_is_refused(mask):
-    with pytest.raises(ValueError, match="no mask"):
+def test_a_mask_of_arms_in_place_of_features_is_refused(mask):
+    with pytest.raises(ValueError, match="pass it as available="):
         UCB().agent(n_arms=3).select(mask)
 
 
