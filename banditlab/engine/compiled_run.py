@@ -22,7 +22,6 @@ from banditlab.engine.parameter_path import Segment
 from banditlab.engine.pipeline import (
     HISTORY_SEGMENT,
     PolicyPipeline,
-    check_metrics_apply,
     records_pulls,
 )
 from banditlab.engine.recorded_rounds import MOST_ROUNDS, TYPICAL_ROUNDS
@@ -72,7 +71,6 @@ class CompiledRun:
         require_memory(64 * env.n_arms * features, "A round", "use fewer arms or dimensions")
         self.pipelines = {label: PolicyPipeline(settings, label) for label in settings.policies}
         self._check_traces()
-        check_metrics_apply(self.pipelines.values())
         moving_rounds = int(np.clip(_MOVING_WORDS // np.size(env.theta), 1, 8192))
         self._thetas = np.zeros((2, moving_rounds, *np.shape(env.theta)))
         self.tape = settings.new_tape(self._thetas)

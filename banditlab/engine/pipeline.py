@@ -1,6 +1,5 @@
 """One policy's place in a run: its stages, and what is recorded of it."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -98,9 +97,12 @@ class PolicyPipeline:
         return [*self.recorded_accounts.items(), *self.traces.items()]
 
 
-def check_metrics_apply(pipelines: Collection[PolicyPipeline]) -> None:
-    """Refuse a metric that no policy has the fields for."""
-    for name, error in next(iter(pipelines)).inapplicable.items():
+def check_metrics_apply(settings: Settings) -> None:
+    """Refuse a new metric that no policy has the fields for. Later, policies may come and go."""
+    if not settings.metrics:
+        return
+    pipelines = [PolicyPipeline(settings, label) for label in settings.policies]
+    for name, error in pipelines[0].inapplicable.items():
         if all(name in pipeline.inapplicable for pipeline in pipelines):
             raise error
 

@@ -11,7 +11,7 @@ import threading
 import traceback
 import uuid
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Job:
     ) -> None:
         self._request, self._threads = request, threads
         record = None if request.curves else _LAST_ROUND_ONLY
-        options = {"seed": request.seed, "record": record, "traces": request.traces}
+        options: dict[str, Any] = {"seed": request.seed, "record": record, "traces": request.traces}
         options |= {"metrics": dict(request.metrics)}
         self._run: InstancePlayer | SingleRun
         if isinstance(scenario, RandomScenario):

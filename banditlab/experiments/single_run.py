@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from banditlab.engine.pipeline import check_metrics_apply
 from banditlab.engine.playing import play_to
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings
@@ -38,6 +39,7 @@ class SingleRun:
             del spares[:-_MOST_SPARES]
         else:
             spare = spares.pop() if spares else None
+        check_metrics_apply(settings)
         self._spares = spares
         self._timeline = timeline = RunTimeline(settings, events, spare)
         timeline.keeps_checkpoints = False

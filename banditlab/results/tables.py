@@ -20,7 +20,7 @@ def _having(result: Any, name: str) -> list[str]:
 
 
 def summary(result: Any, kind: str) -> pd.DataFrame:
-    labels = _having(result, kind)
+    labels = _having(result, kind) or result.labels  # and `final` then says what they lack
     final = pd.DataFrame({label: result.final(label, kind) for label in labels})
     common = 0.0 if kind in result.metrics else result.common_error(kind)
     rows = [mean_and_error(final[label].to_numpy(), common) for label in labels]

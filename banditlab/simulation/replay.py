@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from banditlab.base.warn import warn
-from banditlab.engine.pipeline import PolicyPipeline
+from banditlab.engine.pipeline import PolicyPipeline, check_metrics_apply
 from banditlab.engine.readout import regret_columns
 from banditlab.engine.recorded_rounds import default_grid
 from banditlab.engine.settings import Settings, checked_settings
@@ -56,6 +56,8 @@ def _settings(result: Result, replicate: int, options: dict[str, Any]) -> Settin
     )
     if result.played_with is not None:
         settings.start_as(result.played_with, replicate)
+    if "metrics" in options:
+        check_metrics_apply(settings)
     if "traces" in options:
         return settings
     # One replicate has room for the default traces, which the result may have gone without.

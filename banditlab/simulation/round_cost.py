@@ -33,7 +33,7 @@ def _mean_lie(settings: Settings, world: list[Event], attacker: Any) -> float:
     rounds = min(_ROUNDS, settings.horizon or _ROUNDS)  # an attacker may rely on the horizon
     policies, every = {"random play": Uniform()}, np.arange(1, rounds + 1)
     trial = settings.varied(
-        policies=policies, replicates=1, record=every, traces=(), history=False, delay=0
+        metrics=(), policies=policies, replicates=1, record=every, traces=(), history=False, delay=0
     )
     timeline = RunTimeline(trial, (*world, Corrupt(0, math.inf, attacker)))
     timeline.advance(rounds)

@@ -14,6 +14,7 @@ from banditlab.engine.followed import keeping_sequence
 from banditlab.engine.observers.state_fields import Fields
 from banditlab.engine.own_functions import checked_metrics
 from banditlab.engine.parameter_path import Visit
+from banditlab.engine.pipeline import check_metrics_apply
 from banditlab.engine.preview import Decision, checked_contexts, preview, state_of
 from banditlab.engine.readout import read_out
 from banditlab.engine.settings import Settings, checked_label, checked_settings
@@ -92,6 +93,7 @@ class Simulation:
             first_replicate=first_replicate,
             instance=instance,
         )
+        check_metrics_apply(settings)
         self.first_events = tuple(map(keeping_sequence, in_order(events)))  # for `reset`
         self._adopt(RunTimeline(settings, self.first_events), set())
         self._review(self._timeline.schedule.visited())
@@ -302,8 +304,9 @@ class Simulation:
 
     def set_metrics(self, metrics: Mapping[str, Callable[[Any, Any], Any]] | None) -> None:
         """Replace all `metrics`. The history is played again, with the policies' same code."""
-        checked = checked_metrics(metrics)
-        self._change(lambda: self._play_again(self.settings.varied(metrics=checked)))
+        settings = self.settings.varied(metrics=checked_metrics(metrics))
+        check_metrics_apply(settings)
+        self._change(lambda: self._play_again(settings))
 
     def _play_again(self, settings: Settings) -> None:
         timeline = RunTimeline(settings, self.events)

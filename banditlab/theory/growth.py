@@ -11,7 +11,7 @@ import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.base.checks import shown
-from banditlab.results.kinds import NAMES, RegretKind
+from banditlab.results.kinds import RegretKind, title_of
 from banditlab.results.result import Result
 from banditlab.results.uncertainty import FromReplicates, checked_level, margins
 
@@ -34,7 +34,7 @@ class GrowthRate(FromReplicates, _Slope):
 
     def __str__(self) -> str:
         numbers = f"{self.slope:z.2f} [{self.low:z.2f}, {self.high:z.2f}]"
-        return f"{numbers} in {NAMES[self.kind]}" if self.kind else numbers
+        return f"{numbers} in {title_of(self.kind)}" if self.kind else numbers
 
 
 def growth_rate(

@@ -384,3 +384,13 @@ def test_two_policies_first_choose_differently():
 def test_bad_metrics_are_refused_at_once(metrics, message):
     with pytest.raises((TypeError, ValueError), match=message):
         bl.Simulation(ARMS, Mine(), metrics=metrics)
+    with pytest.raises((TypeError, ValueError), match=message):
+        bl.RandomScenario(lambda rng: bl.Scenario(ARMS, Mine(), 5)).run(metrics=metrics)
+
+
+def test_a_metric_stands_in_the_way_of_no_other_policy():
+    sim = bl.Simulation(ARMS, [Mine(), UCB()], metrics={"second": second_count})
+    attacker = bl.attackers.FlipReward()
+    assert sim.round_cost(attacker) == bl.Simulation(ARMS, UCB()).round_cost(attacker)
+    sim.set_policy("Mine", None)
+    assert pickle.loads(pickle.dumps(sim)).step(5) == 5

@@ -97,13 +97,12 @@ class Question:
         ]
         flipped = np.concatenate([np.zeros(0), *signs])
         self._addresses, self._where = np.zeros(len(flipped) + 1, np.int64), np.zeros(3, np.int64)
-        sizes = {"theta": np.size(env.theta), "means": env.n_arms}
         self.sheet = Sheet(
-            **{
-                name: np.zeros(size * (name in self._names.of_truth))
-                for name, size in sizes.items()
-            },
-            **{name: Scalar() for name in ("reward", "regret", "mark")},
+            theta=np.zeros(np.size(env.theta) * ("theta" in self._names.of_truth)),
+            means=np.zeros(env.n_arms * ("means" in self._names.of_truth)),
+            reward=Scalar(),
+            regret=Scalar(),
+            mark=Scalar(),
             copies=Copies(
                 shared(self._addresses), shared(flipped), np.zeros(len(flipped), np.int64)
             ),
@@ -120,7 +119,7 @@ class Question:
         truth = Fields("truth", dict(zip(TRUTH, values, strict=True)), {"mark": 0.0}, TRUTH)
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                return np.shape(self._call(state, truth, "trial"))
+                return tuple(np.shape(self._call(state, truth, "trial")))
         except NoSuchField as error:
             if any(error.name in fields.members(one).own for one in fields.plain):
                 return ()  # a plain policy may get it later

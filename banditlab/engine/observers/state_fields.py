@@ -17,7 +17,7 @@ from banditlab.policies.late_feedback import TimelyFeedback
 from banditlab.policies.published import ESTIMATES, Publication, publications
 from banditlab.policies.python_policy import PythonPolicyState
 
-_DATA = np.ndarray | Scalar | Counter | tuple | list | int | float | np.number | np.bool_
+_DATA = np.ndarray, Scalar, Counter, tuple, list, int, float, np.number, np.bool_
 _IMMUTABLE = {int, float, bool, str, type(None), np.float64, np.int64}
 
 
@@ -268,7 +268,11 @@ class _Known(Collection[str]):
     """The names in a state, worked out only for an error message."""
 
     def __init__(self, members: list[dict[str, Any]], exists: Callable[[Any], bool]) -> None:
-        self._names = lambda: [k for k, v in (members[0] | members[1]).items() if exists(v)]
+        self._members, self._exists = members, exists
+
+    def _names(self) -> list[str]:
+        own, inner = self._members
+        return [name for name, part in (own | inner).items() if self._exists(part)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names())

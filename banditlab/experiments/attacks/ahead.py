@@ -57,6 +57,7 @@ def worst_ahead(
     window = Window(sim.env, sim.events, sim.t, end, sim.seed, _spent_against(sim, label))
     families = families_in_turn(family, window, kind)
     settings = sim.settings.varied(
+        metrics=(),
         policies={label: sim.policies[label]},
         record=np.array([window.end]),
         traces=(),

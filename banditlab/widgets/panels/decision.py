@@ -169,7 +169,9 @@ class DecisionPanel(Panel):
             boxes(chart, (middle - 0.18, middle + 0.18), heights, color, 0.9)
             if len(arms) <= _MOST_SPELLED_ARMS:
                 chances = zip(middle, heights[1], strict=True)
-                chart.captions((Caption(at, p, f"{p:.2f}".lstrip("0"), color) for at, p in chances), "middle")
+                chart.captions(
+                    (Caption(at, p, f"{p:.2f}".lstrip("0"), color) for at, p in chances), "middle"
+                )
         if (floor := _exploration(decision)) is not None:
             chart.line([-1, len(arms)], floor, INK, dash="dashed", width=1, fit=False, name=None)
 

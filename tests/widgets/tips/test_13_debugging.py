@@ -37,3 +37,12 @@ def test_tip_3_the_best_arm_is_never_played_again(lab):
     find(tab, ipw.Text, tooltip="A dynamic regret").value = "200"
     assert "regret passed 200" in play_until(lab, "the regret passes")
     assert lab.sim.state("Mine").pulls[2] == 1
+
+
+def test_the_lab_takes_the_mended_code(lab):
+    tab = open_tab(lab, "Inspect")
+    TUTORIAL.run("for a in range(turn.n_arms)")
+    lab.take_edited_code()
+    assert lab.sim.state("Mine").pulls[2] > 5
+    assert lab.sim.result().final("Mine", "margin")[0] > 0
+    assert "3 entries" in text_of(tab)
