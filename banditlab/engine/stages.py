@@ -103,7 +103,9 @@ class RegretStage(NamedTuple):
         regret, dealt_regret = self.regret.value, self.dealt_gaps.value
         for i in range(tape.reacted.value):
             regret += tape.gap(TRUE, i, tape.arms[i])
-            dealt_regret += tape.best[REACTIVE, i] - tape.means[REACTIVE, i, tape.arms[i]]
+            # Not found as it is dealt: reading the means in lanes so soon would stall the round.
+            best = tape.best[REACTIVE, i] = tape.best_on_offer(i, tape.means[REACTIVE, i])
+            dealt_regret += best - tape.means[REACTIVE, i, tape.arms[i]]
         for i in range(tape.reacted.value, tape.rounds.value):
             regret += tape.gap(TRUE, i, tape.arms[i])
             dealt_regret += tape.gap(tape.dealt.value, i, tape.arms[i])

@@ -190,8 +190,8 @@ def new_tape(
 
 
 @kernel
-def as_rewards(tape: Tape, i: int, means: Array) -> float:
-    """Turn means into rewards, the one place where losses are converted. Returns the best."""
+def _as_rewards(tape: Tape, i: int, means: Array) -> float:
+    """Turn means into rewards. Returns the best."""
     if tape.sign < 0:
         assign(means, means, tape.sign)
     return tape.best_on_offer(i, means)
@@ -238,7 +238,7 @@ class EnvironmentStage(NamedTuple):
                 random = random_at(key, start + i + 1, tape.drawn).stream(1)
                 scene, means = tape.scene(i, random), tape.means[layer, i]
                 self.env.means(scene, self.thetas[layer, tape.theta_row(i)], means)
-                tape.best[layer, i] = as_rewards(tape, i, means)
+                tape.best[layer, i] = _as_rewards(tape, i, means)
 
 
 def new_environment_stage(

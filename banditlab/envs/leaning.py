@@ -12,22 +12,30 @@ Both θ and the goal keep the feedback within its bounds, so θ′ does too.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditlab.base.arrays import Array
 from banditlab.compiler.cells import Counter
-from banditlab.compiler.decorators import is_built_in, rare_kernel, state
+from banditlab.compiler.decorators import is_built_in, kernel, rare_kernel, state
 from banditlab.compiler.state_types import flattened
 from banditlab.envs.attacker import AttackProblem, View
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.noise import Bernoulli
 from banditlab.envs.ruler import Ruler
+from banditlab.kernels.lanes import Lanes, across, load, store
 
 _LOOKS = 10  # how often the goal is worked out within one memory
 _ROUNDING = 1e-20  # of a squared length, against that of its terms
 _PROBES, _MOST_SHRINKS, _SLACK = 4, 40, 1e-12
+
+
+@kernel
+def _move(k: int, zero: Lanes, args: Any) -> None:
+    theta, goal, shares = args
+    now = load(theta, 0, k, zero)
+    store(theta, 0, k, now + load(shares, 0, k, zero) * (load(goal, 0, k, zero) - now))
 
 
 @state
@@ -48,9 +56,7 @@ class Leaning(NamedTuple):
     next_look: Counter
 
     def deal(self, theta: Array) -> None:
-        flat, goal, shares = flattened(theta), self.goal, self.shares
-        for k in range(len(flat)):
-            flat[k] += shares[k] * (goal[k] - flat[k])
+        across(_move, len(self.goal), (flattened(theta), self.goal, self.shares))
 
     def note(self, view: View, choice: int) -> None:
         chosen, total = self.chosen, self.total

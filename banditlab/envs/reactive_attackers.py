@@ -87,13 +87,14 @@ class LureState(NamedTuple):
     def observe(self, view: View, arm: int, reward: float) -> None:
         bait, taken = self.bait, 1.0 if arm == self.bait else 0.0
         if bait == _WORST:
-            bait, best, worst = arm, view.means[arm], view.means[arm]
+            played = view.means[arm]
+            bait, best, worst = arm, played, played
             for other in range(view.n_arms):
-                if view.available[other]:
-                    best = max(best, view.means[other])
-                    if view.means[other] < worst:
-                        bait, worst = other, view.means[other]
-            taken = (best - view.means[arm]) / (best - worst) if best > worst else 1.0
+                mean = view.means[other] if view.available[other] else played
+                best = mean if mean > best else best
+                if mean < worst:
+                    bait, worst = other, mean
+            taken = (best - played) / (best - worst) if best > worst else 1.0
         self.towards.note(view, bait)
         self.taken.value += self.rate * (taken - self.taken.value)
         if self.taken.value >= self.withdraw_at:

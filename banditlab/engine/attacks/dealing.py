@@ -12,8 +12,9 @@ from banditlab.compiler.decorators import kernel, kernel_by_type, state
 from banditlab.compiler.methods import define_role
 from banditlab.compiler.state_types import flattened
 from banditlab.engine.attacks.stages import Account
-from banditlab.engine.tape import REACTIVE, TRUE, Tape, as_rewards
+from banditlab.engine.tape import REACTIVE, TRUE, Tape
 from banditlab.envs.attacker import View, blind_view, new_view
+from banditlab.kernels.lanes import Lanes, across, load, store
 from banditlab.kernels.linalg import assign
 from banditlab.problem.turn import new_turn
 
@@ -40,6 +41,12 @@ def _is_none(value: Any) -> bool:
 kernel_by_type(
     _is_none, lambda value: (lambda value: True) if str(value) == "none" else lambda value: False
 )
+
+
+@kernel
+def _copy(k: int, zero: Lanes, args: Any) -> None:
+    out, values = args
+    store(out, 0, k, load(values, 0, k, zero))
 
 
 @state
@@ -73,7 +80,7 @@ class ReactiveAttack(NamedTuple):
 
     def lie(self, account: Account, view: View, tape: Tape, i: int) -> float:
         true, dealt = tape.theta(TRUE, i), flattened(self.theta)
-        assign(dealt, true, 1.0)
+        across(_copy, len(true), (dealt, true))
         if not _is_none(self.attacker.deal(self.scene.before(view), self.theta)):
             raise BadDeal(RETURNED)
         cost = self.distance.between(view, dealt, true)
@@ -99,7 +106,8 @@ class ReactiveAttack(NamedTuple):
                         "deal gave a mean outside [0, 1], which Bernoulli noise needs: clip "
                         "theta, or choose another noise"
                     )
-        tape.best[REACTIVE, i] = as_rewards(tape, i, means)
+        if tape.sign < 0:
+            assign(means, means, tape.sign)
         if len(tape.reactive_thetas):
             assign(tape.reactive_thetas[i], flattened(self.theta), 1.0)
         tape.reacted.value = i + 1

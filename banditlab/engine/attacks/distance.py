@@ -15,17 +15,18 @@ from banditlab.policies.python_bridge import Call, bridge_to, call_python
 
 @state
 class RowDistance(NamedTuple):
-    """max_a ‖θ_a − θ′_a‖₂, on flat parameters whose rows have this width. NaN unless finite."""
+    """max_a ‖θ_a − θ′_a‖₂, on flat parameters whose rows have this width. NaNs are passed on."""
 
     width: int
 
     def between(self, view: View, dealt: Array, true: Array) -> float:
-        total = most = 0.0
         if self.width == 1:
+            # Sizes are in the order of their bits, with NaN last. Integers compare more quickly.
+            bits = np.int64(0)
             for k in range(len(true)):
-                change = abs(dealt[k] - true[k])
-                total, most = total + change, change if change > most else most
-            return most if total < np.inf else np.nan
+                bits = max(bits, np.float64(abs(dealt[k] - true[k])).view(np.int64))
+            return float(np.int64(bits).view(np.float64))
+        total = most = 0.0
         for row in range(len(true) // self.width):
             squares = 0.0
             for k in range(row * self.width, (row + 1) * self.width):

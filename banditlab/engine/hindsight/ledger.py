@@ -19,8 +19,16 @@ from banditlab.compiler.entry import entry
 from banditlab.compiler.internals import call_entry
 from banditlab.engine.hindsight.best_map import Visits
 from banditlab.engine.tape import REACTIVE, TRUE, Tape, run_stage
+from banditlab.kernels.lanes import Lanes, across, load, store
 
 LEDGER_ADDRESSES = 6
+
+
+@kernel
+def _add_gaps(k: int, zero: Lanes, args: Any) -> None:
+    totals, dealt, true, rise_of_best = args
+    added = load(true, 0, k, zero) - load(dealt, 0, k, zero) + rise_of_best
+    store(totals, 0, k, load(totals, 0, k, zero) + added)
 
 
 @state
@@ -33,9 +41,8 @@ class AddedGaps(NamedTuple):
         for i in range(tape.reacted.value):
             totals, row = self.totals[tape.numbers[i]], tape.row(i)
             dealt, true = tape.means[REACTIVE, i], tape.means[TRUE, row]
-            best_dealt, best_true = tape.best[REACTIVE, i], tape.best[TRUE, row]
-            for arm in range(len(totals)):
-                totals[arm] += (best_dealt - dealt[arm]) - (best_true - true[arm])
+            rise = tape.best[REACTIVE, i] - tape.best[TRUE, row]
+            across(_add_gaps, len(totals), (totals, dealt, true, rise))
 
 
 @kernel
