@@ -9,6 +9,8 @@ import numpy as np
 
 from banditlab.base import checks
 from banditlab.base.arrays import Array
+from banditlab.engine.hindsight.reactive import is_reactive
+from banditlab.envs.attackers import Lure, Punish
 from banditlab.envs.contextual import Contextual
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt, ShiftContexts
@@ -65,10 +67,17 @@ def _shape(name: str, values: Array, holds: Any = True) -> Overlay:
     return Overlay(name, np.where(holds, values, np.nan), True, "hindsight_regret")
 
 
+def _sees_arm(result: Result, event: Corrupt) -> bool:
+    """A user's attacker shows its kind only in its state. Without the run's, assume the worst."""
+    if event.attacker is None or isinstance(event.attacker, Punish | Lure):
+        return False
+    return not (result.played_with and is_reactive(result.played_with, event))
+
+
 def _spent(result: Result, label: str) -> Array:
     """The corruption C at each round. NaN after an adaptive attack, which no theorem covers."""
     attacks = (event for event in result.events if isinstance(event, Corrupt) and event.budget)
-    first = min((event.at for event in attacks if event.attacker is not None), default=np.inf)
+    first = min((event.at for event in attacks if _sees_arm(result, event)), default=np.inf)
     first = min([first, *(x.at for x in result.events if isinstance(x, ShiftContexts))])
     return np.where(result.rounds <= first, result.corruption[label].max(axis=0), np.nan)
 
@@ -105,6 +114,8 @@ def data_dependent_overlays(result: Result, label: str) -> list[Overlay]:
         return []
     size, C = _dim(env) * env.n_arms, _spent(result, label)
     names = {"prediction_error", "best_loss", "loss_variance"} & set(result.traces(label))
+    if "best_loss" in names and not result.has("hindsight_regret"):
+        names.remove("best_loss")
     means = {name: result.trace(label, name).mean(axis=0) for name in names}
     found = []
     if "prediction_error" in means:

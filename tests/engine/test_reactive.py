@@ -59,6 +59,35 @@ def test_generated_mixes_of_events_match_brute_force(world, seed):
 
 
 @long
+@pytest.mark.parametrize("seed", range(12))
+def test_mixes_with_missing_arms_and_shifted_contexts_match_brute_force(seed):
+    random = np.random.default_rng(seed)
+    env = CONTEXTS.replace(noise=0, available=[1, 0.5, 0.7] if seed % 3 else None)
+    laws = random.uniform(-0.7, 0.7, (2, 2)), bl.contexts.Sphere(2), CONTEXTS.contexts
+    shifts = [bl.ShiftContexts(random.integers(T), laws[k]) for k in random.choice(3, seed % 4)]
+    result = run(env, *generated_events(env, random, T), *shifts, seed=seed)
+    for label in POLICIES:
+        lines = result.history(label)[1]
+        true, dealt, _, spent = transcribed(result, label, 1, lines.context)
+        played = np.arange(T), lines.arm
+        best = true.max(axis=1, where=lines.available if seed % 3 else True, initial=-np.inf)
+        close(-lines.feedback, dealt[played])
+        close(result.corruption[label][1], spent)
+        close(result.regret[label][1], np.cumsum(best - true[played]))
+    assert result.has("hindsight_regret") == (not shifts and not seed % 3)
+
+
+@long
+def test_a_sweep_over_an_attackers_option_equals_its_runs():
+    def scenario(memory):
+        return bl.Scenario(CONTEXTS, POLICIES, T, events=[bl.Corrupt(5, 30, Punish(memory))])
+
+    swept = bl.sweep(scenario(1), {"events.0.strategy.memory": [2, 40]}, replicates=3)
+    runs = [scenario(k).run(replicates=3).summary("hindsight_regret")["mean"] for k in (2, 40)]
+    close(swept.summary("hindsight_regret")["mean"], np.concatenate(runs))
+
+
+@long
 @pytest.mark.parametrize("world", ["fresh actions", "continuous contexts"])
 def test_endless_scenes_have_the_true_regret_and_refuse_the_other(world, tmp_path):
     env = WORLDS[world].env.replace(noise=0)

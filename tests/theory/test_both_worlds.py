@@ -40,6 +40,10 @@ def test_the_contexts_units_do_not_matter():
             {"adversarial": [1, 1, 1], "stochastic": [1, 0, 0], "corrupted": [0, 1, 0]},
         ),
         ([bl.Corrupt(200, 5, "suppress")], {"adversarial": [1, 1, 0], "stochastic": [1, 1, 0]}),
+        (
+            [bl.Corrupt(200, 5, bl.attackers.Punish())],
+            {"adversarial": [1, 1, 1], "stochastic": [1, 1, 0], "corrupted": [0, 0, 1]},
+        ),
     ],
 )
 def test_each_shape_is_drawn_only_in_its_regime(events, expected):
