@@ -82,7 +82,7 @@ def test_a_sweep_over_an_attackers_option_equals_its_runs():
     def scenario(memory):
         return bl.Scenario(CONTEXTS, POLICIES, T, events=[bl.Corrupt(5, 30, Punish(memory))])
 
-    swept = bl.sweep(scenario(1), {"events.0.strategy.memory": [2, 40]}, replicates=3)
+    swept = bl.sweep(scenario, {"memory": [2, 40]}, replicates=3)
     runs = [scenario(k).run(replicates=3).summary("hindsight_regret")["mean"] for k in (2, 40)]
     close(swept.summary("hindsight_regret")["mean"], np.concatenate(runs))
 

@@ -171,6 +171,16 @@ def test_suppress_costs_both_policies_about_its_budget(corruption):
     assert list(corrupt(corruption, "suppress").values()) == pytest.approx([1000, 1000], rel=0.2)
 
 
+def test_an_adversary_that_learns_without_limit_ruins_only_linucb(corruption):
+    find(corruption, ipw.Dropdown, label="flip").label = "Punish"
+    type_in(corruption, "memory", "1")
+    type_in(corruption, "C", "inf")
+    click(corruption, "Corrupt")
+    play_to(corruption, corruption.sim.horizon)
+    regrets = drawn(corruption)
+    assert regrets["LinUCB"] > 5 * regrets["FTRL-LC"] > 0
+
+
 def test_the_suggested_budget_lifts_the_entropy_back(corruption):
     play_to(corruption, "2,000")
     assert entropy(corruption) < LN_K / 4

@@ -72,10 +72,12 @@ class DataDependentPanel(Panel):
                 def values(run: Result, label: str, name: str = name) -> Array:
                     return np.asarray(run.trace(label, name))
 
-                common = name == "best_loss"  # the same for every policy
+                labels, common = frame.publishers(name), name == "best_loss"
                 if common and not result.has("hindsight_regret"):  # it holds the same term
                     continue
-                for label in frame.publishers(name)[: 1 if common else None]:
+                # All policies have one best map, unless a reactive attacker has dealt to each.
+                common = common and len({values(result, k).tobytes() for k in labels}) == 1
+                for label in labels[: 1 if common else None]:
                     color = INK if common else frame.color(label)
                     mean = values(result, label).mean(axis=0)
                     chart.line(result.rounds, mean, color, width=width, name=symbol)
