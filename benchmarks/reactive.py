@@ -47,10 +47,10 @@ def _under(attacker: Any, horizon: int = T) -> list[str]:
     return _cells(scenario.run(replicates=REPLICATES, record=[horizon], traces=()).summary(KIND))
 
 
-def _worst(budget: float, family: Any) -> list[str]:
-    curve = bl.robustness(SCENARIO, [budget], kind=KIND, family=family, evaluations=EVALUATIONS)
+def _worst(family: Any) -> list[str]:
+    curve = bl.robustness(SCENARIO, [C], kind=KIND, family=family, evaluations=EVALUATIONS)
     for label in POLICIES:
-        print(label, curve.attack(label, budget).events, file=sys.stderr, flush=True)
+        print(label, curve.attack(label, C).events, file=sys.stderr, flush=True)
     return _cells(curve.to_frame())
 
 
@@ -59,13 +59,11 @@ def _table(columns: dict[str, list[str]]) -> str:
 
 
 def worst() -> str:
-    """No round costs more than 1 here, so the budget T is no limit."""
     return _table(
         {
             "Clean": _under(None),
-            f"Oblivious, C = {C:,}": _worst(C, "oblivious"),
-            f"Reactive, C = {C:,}": _worst(C, "reactive"),
-            "Reactive, no limit": _worst(T, "reactive"),
+            "Worst oblivious": _worst("oblivious"),
+            "Worst reactive": _worst("reactive"),
         }
     )
 
