@@ -202,7 +202,8 @@ class LabSession(ActionRunner):
                 widget.show(frame)
 
     def _record(self, reset_from: int = 0) -> None:
-        if self.history.record(View(self.what_if, self.hidden), reset_from=reset_from):
+        view = View(self.what_if and self.what_if.unplayed(), self.hidden)
+        if self.history.record(view, reset_from=reset_from):
             self.notices.forget_errors()  # they were another run's
             self._review_caveats()
 

@@ -1,6 +1,7 @@
 """The run as it would have gone without one event, one attack, or an edit of the user's code."""
 
 import contextlib
+import copy
 from collections.abc import Mapping
 
 from banditlab.engine.followed import keeping_sequence
@@ -28,6 +29,12 @@ class WhatIf:
 
     def applies(self) -> bool:
         return all(event in self._sim.events for event in self.events)
+
+    def unplayed(self) -> "WhatIf":
+        """The same without its fork, which takes much memory and can be made again."""
+        light = copy.copy(self)
+        light._fork = None
+        return light
 
     def simulation(self) -> Simulation:
         """The fork, brought to the round that the original has reached."""

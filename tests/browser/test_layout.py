@@ -78,7 +78,9 @@ def test_in_half_a_window_step_is_beside_each_panel_and_nothing_is_cut_off(noteb
             box = tab.bounding_box()
             assert box["x"] + box["width"] <= whole["x"] + whole["width"]
             tab.click()
+            page = lab.root.locator(".widget-tab-contents > :not(.lm-mod-hidden)")
             expect(tab).to_have_attribute("aria-selected", "true")
+            expect(page.locator("button, input, select, table").first).to_be_attached()
     finally:
         notebook.page.set_viewport_size({"width": 1366, "height": 768})
         if not file_browser:

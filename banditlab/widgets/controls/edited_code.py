@@ -65,7 +65,7 @@ class EditedCode(Control):
                 raise
         events: dict[int, Event] = {}
         former: dict[int, Event] = {}
-        for event in _own_events((*sim.first_events, *sim.events)):
+        for event in {id(e): e for e in _own_events((*sim.first_events, *sim.events))}.values():
             new = keeping_sequence(remade(event, _event_code(sim, event), known))
             events[id(event)] = new
             former |= {id(x): event for x in new.arguments().values() if holds_users_code(x)}
