@@ -46,8 +46,8 @@ viewBox='0 0 20 20'%3E%3Cpath d='M6 8h8l-4 5z' fill='%23888'/%3E%3C/svg%3E"); }
   font-variant-numeric: tabular-nums; }
 .bl-part .bl-score > .widget-html-content { line-height: 22px; }
 /* An error floats over the top of the panels. */
-.bl-lab > :has(~ .bl-front) { order: -2; }
-.bl-lab > .bl-notices:has(.bl-error) { order: -1; height: 0; margin-block: 0; z-index: 2;
+.bl-lab > :has(~ .bl-front) { order: -12; }
+.bl-lab > .bl-notices:has(.bl-error) { order: -11; height: 0; margin-block: 0; z-index: 2;
   align-items: flex-start; align-content: flex-start; }
 .bl-lab > .bl-notices:has(.bl-error) { --bl-shadow: var(--jp-elevation-z4); }
 .bl-lab > .bl-notices :is(.bl-notice, button) { box-shadow: var(--bl-shadow); }
@@ -81,13 +81,13 @@ NO_KERNEL .bl-root :is(button, input, select, .noUi-target),
 /* Panels that don't fit beside the first go under the tabs, which so stay on screen with Play. */
 .bl-lab { container: lab / inline-size; flex-flow: row wrap; align-content: flex-start;
   column-gap: 8px; position: relative; margin-inline: 0; }
-.bl-lab::before { order: -3; }
+.bl-lab::before { order: -13; }
 .bl-lab > * { flex: 0 0 calc(100% - 4px); min-width: 0; }
 .bl-lab .bl-panels { display: contents; }
 .bl-lab .bl-panel { flex: 1 1 270px; min-width: 0; }
 .bl-lab .bl-panel.bl-square { flex-grow: 0.5; }
 .bl-panel { min-width: 270px; flex: 1 1 auto; }
-.bl-lab > .bl-front { display: none; margin-block: 0; }
+.bl-lab > .bl-front { display: none; margin-block: 0; order: -10; }
 .bl-front > div { display: flex; flex-wrap: wrap; }
 .bl-front .widget-toggle-button { height: 22px; line-height: 20px; padding: 0 6px; margin: 0;
   font-size: 12px; background: none; box-shadow: none; border-radius: 0; }
@@ -156,8 +156,9 @@ NO_KERNEL .bl-root :is(button, input, select, .noUi-target),
 
 
 # From the second panel on: the width that it needs to stand beside those before it.
-_OVERFLOW = "".join(
-    f"@container lab (width < {278 * n - 8}px) {{ .bl-panel:nth-child(n + {n}) {{ order: 1; }}\n"
+_OVERFLOW = ".bl-place-1 { order: -9; }\n" + "".join(
+    f".bl-place-{n} {{ order: {n - 10}; }}\n"
+    f"@container lab (width < {278 * n - 8}px) {{ .bl-place-{n} {{ order: {n}; }}\n"
     f"  .bl-lab > .bl-front.bl-of-{n} {{ display: flex; }} }}\n"
     for n in range(2, MOST_PANELS_IN_A_ROW + 1)
 )

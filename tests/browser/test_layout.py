@@ -72,7 +72,8 @@ def test_in_half_a_window_step_is_beside_each_panel_and_nothing_is_cut_off(noteb
             step = lab.status.bounding_box()
             assert step["y"] + step["height"] <= panel.bounding_box()["y"]
         lab.click("Decision")
-        expect(lab.root.locator(".bl-panel .bl-title").first).to_have_text("Decision")
+        timeline, decision = lab.root.locator(".bl-timeline"), lab.root.locator(".bl-panel").last
+        notebook.wait_until(lambda: decision.bounding_box()["y"] < timeline.bounding_box()["y"])
         whole = lab.root.locator(".bl-lab").bounding_box()
         for tab in lab.root.get_by_role("tab").all():
             box = tab.bounding_box()

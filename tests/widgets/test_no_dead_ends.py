@@ -11,7 +11,6 @@ from banditlab.widgets import playback
 from tests.widgets.driver import (
     Fragile,
     click,
-    displayed,
     find,
     linear,
     multi_armed,
@@ -190,4 +189,7 @@ def test_a_panel_is_brought_to_the_front_and_the_buttons_stay_put():
     lab = bl.Lab(linear(), panels=["regret", "parameters", "decision"])
     chooser = find(lab, ipw.ToggleButtons)
     options, chooser.value = chooser.options, "decision"
-    assert (displayed(lab), chooser.options) == (["decision", "regret", "parameters"], options)
+    lab.step(1)
+    for place, name in enumerate(["decision", "regret", "parameters"], 1):
+        assert [c for c in lab.panel(name)._dom_classes if "place" in c] == [f"bl-place-{place}"]
+    assert chooser.options == options

@@ -10,28 +10,33 @@ from banditlab.widgets.style import MOST_PANELS_IN_A_ROW
 
 
 class FrontPanel:
-    """`widget` has a button for each displayed panel. It is hidden where they all fit."""
+    """`widget` has a button for each displayed panel. It is hidden where they all fit.
+
+    The style sheet puts the panels in order, so the browser needn't make their charts again.
+    """
 
     def __init__(self, panels: PanelRow, on_input: Callable[..., None]) -> None:
         self._panels = panels
         self.widget = styled(ipw.ToggleButtons(), "bl-front")
         self._names: list[str] = []
-        on_input(self.widget, self._bring_forward, "index")
+        on_input(self.widget, self._place, "index")
 
     def draw(self) -> None:
         displayed, kinds = self._panels.session.displayed_panels, self._panels.kinds
-        if set(displayed) != set(self._names):  # the buttons keep their places
-            self.widget.remove_class(_size_class(self._names))
+        if displayed != self._names:
             self._names = list(displayed)
-            self.widget.add_class(_size_class(self._names))
+            _number(self.widget, "bl-of-", len(displayed))
             self.widget.options = [(kinds[name].title, name) for name in displayed]
-        if displayed:
-            self.widget.index = self._names.index(displayed[0])
+            self.widget.index = 0 if displayed else None
+            self._place()
 
-    def _bring_forward(self) -> None:
-        name = self.widget.value
-        self._panels.choose((name, *(other for other in self._panels.chosen if other != name)))
+    def _place(self) -> None:
+        in_order = sorted(self._names, key=lambda name: name != self.widget.value)
+        for place, name in enumerate(in_order, 1):
+            _number(self._panels.panel(name), "bl-place-", place)
 
 
-def _size_class(names: list[str]) -> str:
-    return f"bl-of-{min(len(names), MOST_PANELS_IN_A_ROW)}"
+def _number(widget: ipw.DOMWidget, prefix: str, number: int) -> None:
+    """Give it the class with this number, in place of any other."""
+    others = [name for name in widget._dom_classes if not name.startswith(prefix)]
+    widget._dom_classes = (*others, f"{prefix}{min(number, MOST_PANELS_IN_A_ROW)}")
