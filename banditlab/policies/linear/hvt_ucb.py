@@ -25,7 +25,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from banditlab.base.arrays import Array
-from banditlab.base.checks import Count, NonNegative, Range, Risk
+from banditlab.base.checks import Count, NonNegative, Positive, Range, Risk
 from banditlab.compiler.cells import Counter
 from banditlab.compiler.decorators import state
 from banditlab.kernels.linalg import accumulate, assign, dot
@@ -47,11 +47,13 @@ class HvtUCB(BallPolicy):
 
     The noise's moment of order 1 + `epsilon` is at most `nu` to that power; by default, then, `nu`
     bounds its standard deviation. `preset` is "theory" for the paper's constants, or "practical"
-    for our own, which learn sooner; `scale` multiplies the radius β. `theta_bound` is S ≥ ‖θ‖,
-    `action_bound` L ≥ ‖a‖, `reg` λ, `delta` δ, and `horizon` T, by default the run's.
+    for our own, which learn sooner. `scale` multiplies the radius β; unless given it is 1, or
+    √(8/d) for the practical preset below 8 dimensions. `theta_bound` is S ≥ ‖θ‖, `action_bound`
+    L ≥ ‖a‖, `reg` λ, `delta` δ, and `horizon` T, by default the run's.
     """
 
     _: KW_ONLY
+    scale: Positive | Unset = None
     epsilon: Annotated[float, Range(0, 1, open_low=True)] = 1.0
     nu: NonNegative | Unset = None
     delta: Risk | None = None
@@ -60,7 +62,9 @@ class HvtUCB(BallPolicy):
     usual_theta_bound = 2.0
 
     def usual(self, problem: Problem) -> Options:
-        return super().usual(problem) | {"nu": 1.0}
+        # β grows like √d, and in few dimensions the practical one would often keep to a poor arm.
+        scale = sqrt(max(8 / problem.dim, 1)) if self.preset == "practical" else 1.0
+        return super().usual(problem) | {"nu": 1.0, "scale": scale}
 
     def remedies(self, scale: Scale) -> Iterator[Options]:
         if self.nu < scale.noise:

@@ -153,6 +153,12 @@ def test_the_papers_confidence_set_holds_theta(case):
     assert bl.run(env, {"it": policy}, 2000, replicates=10).trace("it", "covered").all()
 
 
+def test_on_two_arms_hvt_ucb_seldom_keeps_to_the_worse():
+    env = bl.envs.MultiArmed([0, 0.5])
+    result = bl.run(env, {"it": P.HvtUCB()}, 1500, replicates=200, record=[1500])
+    assert np.mean(result.pulls["it"][:, -1, 0] > 750) < 0.02
+
+
 def test_one_wild_reward_hardly_moves_hvt_ucb():
     agent, actions = P.HvtUCB(nu=1, theta_bound=2).agent(dim=2, horizon=2000), np.eye(2)
     for t in range(2000):
