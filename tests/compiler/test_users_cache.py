@@ -115,7 +115,7 @@ def test_another_version_changes_the_key(owner, name, monkeypatch):
     "other",
     [
         "other = numba.vectorize(lambda x: x)",
-        "other = numba.experimental.jitclass([])(type('C', (), {'__init__': lambda self: None}))",
+        "@numba.experimental.jitclass([])\nclass other:\n    def __init__(self): pass",
         "other = lambda: 1\noverload(other)(lambda: lambda: 2)",
         "other = numba.extending.intrinsic(lambda context: None)",
         "import ctypes\nother = ctypes.CFUNCTYPE(ctypes.c_int)(1)",
