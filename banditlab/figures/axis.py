@@ -73,11 +73,6 @@ class Axis:
     def value(self, position: float) -> float:
         return float(10 ** min(position, _LARGEST_POWER) if self.log else position)
 
-    def value_at(self, share: float) -> float:
-        """The value that lies this share of the way along the axis, as it was last drawn."""
-        low, high = self.side.limits
-        return self.value(low + share * (high - low))
-
     def cover(self, values: ArrayLike) -> None:
         """Make room for these values in this drawing."""
         self.cover_positions(self.place(values))

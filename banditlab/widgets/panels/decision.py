@@ -110,17 +110,16 @@ class DecisionPanel(Panel):
 
     def _draw_values(self, decision: Decision, arms: Integers, color: str, when: str) -> None:
         chart, x = self.chart, np.arange(len(arms))
-        known = [
-            v[arms] for v in (decision.means, decision.estimate, decision.index) if v is not None
-        ]
-        finite = np.concatenate(known)[np.isfinite(known).ravel()]
+        offered = decision.available[arms]
+        known = [v[arms] for v in (decision.means, decision.estimate) if v is not None]
+        known += [] if decision.index is None else [decision.index[arms][offered]]
+        finite = (values := np.concatenate(known))[np.isfinite(values)]
         room = np.ptp(finite) or np.abs(finite).max() or 1.0
         # Beyond the axes, where an unplayed arm's infinite bonus and the chosen column end.
         bottom, top = finite.min() - 9 * room, finite.max() + 9 * room
         chosen = int(np.flatnonzero(arms == decision.arm)[0])
         chart.y.cover([finite.min() - 0.03 * room, finite.max() + 0.2 * room])
         boxes(chart, (chosen - 0.5, chosen + 0.5), (bottom, top), GREY, 0.22)
-        offered = decision.available[arms]
         if decision.estimate is not None:
             estimate, ends = decision.estimate[arms], None
             if decision.index is not None:
@@ -129,7 +128,9 @@ class DecisionPanel(Panel):
                 chart.line([-1, len(arms)], level, color, width=1, fit=False, name=None)
             elif decision.costs is not None:  # how far each arm lies behind the leader
                 ends = np.full(len(arms), decision.estimate[decision.costs.argmin()])
-                self._name_costs(decision.costs[arms], np.maximum(estimate, ends), color)
+                highest = np.max([estimate, ends, decision.means[arms]], axis=0)
+                self._name_costs(decision.costs[arms], highest, color)
+                chart.y.cover(finite.max() + 0.7 * room)  # for two lines of words
             if ends is not None:
                 sides = x[offered] - 0.2, x[offered] + 0.2
                 boxes(chart, sides, (estimate[offered], ends[offered]), color, 0.45)
@@ -149,8 +150,7 @@ class DecisionPanel(Panel):
         if len(costs) <= _MOST_NAMED_ARMS:
             noun = "cost " * (len(costs) <= _MOST_SPELLED_ARMS)
             named = (Caption(i, heights[i], noun + number(c), color) for i, c in enumerate(costs))
-            self.chart.captions(named, "middle", lift=12)
-            self.chart.y.cover(heights.max() + 0.5 * np.ptp(heights))
+            self.chart.captions(named, "middle", lift=11)
 
     def _draw_shares(self, decision: Decision, arms: Integers, color: str) -> None:
         chart, x = self.shares_chart, np.arange(len(arms))
