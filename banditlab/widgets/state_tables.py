@@ -63,9 +63,12 @@ def _change(now: Any, before: Any, changed: Any) -> str:
     if len(places) > _MOST_NAMED:
         largest = np.abs(now[changed].astype(float) - before[changed]).max()
         return f"{changed.sum():,} entries, by up to {_text(largest)}"
-    return "\n".join(
-        f"{list(at) if at else ''} {_text(before[at])} → {_text(now[at])}".strip() for at in places
-    )
+    changes = []
+    for at in places:
+        old, new = _text(before[at]), _text(now[at])
+        words = f"{old} → {new}" if old != new else f"{float(now[at] - before[at]):+.2g}"
+        changes.append(f"{list(at)} {words}" if at else words)
+    return ", ".join(changes)
 
 
 def _row(path: str, value: Any, earlier: Any) -> tuple[str, str, str]:
@@ -88,8 +91,9 @@ def state_table(title: str, state: Fields, before: Fields | None) -> str:
     rows = [_row(path, value, earlier.get(path)) for path, value in fields[:_MOST_FIELDS]]
     if (more := len(fields) - _MOST_FIELDS) > 0:
         rows.append((span(f"and {more:,} more: see sim.state", "bl-quiet"), "", ""))
-    heads = ["field", "value"] + ["changed by the round"] * (before is not None)
-    return span(title, "bl-title") + _table(heads, (row[: len(heads)] for row in rows))
+    heads = "field", "value" + ", and what the round changed" * (before is not None)
+    cells = ((path, f'{value}<div class="bl-quiet">{change}</div>') for path, value, change in rows)
+    return span(title, "bl-title") + _table(heads, cells)
 
 
 def rounds_table(rounds: Iterable[PlayedRound], losses: bool, delay: object) -> str:
