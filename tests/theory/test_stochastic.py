@@ -88,6 +88,13 @@ def test_the_confidence_level_looks_through_wrappers():
     assert levels == [None, 0.95, 0.95, pytest.approx(0.85), 0.95]
 
 
+def test_the_confidence_level_is_not_a_detectors_and_follows_an_unset_delta():
+    policies = [P.DetectAndRestart(P.LinUCB(delta=0.05), delta=0.3), P.HvtUCB()]
+    result = bl.run(bl.envs.Linear([1, 0], actions=np.eye(2)), policies, 10)
+    levels = [bl.theory.confidence_level(result, label) for label in result.labels]
+    assert levels == pytest.approx([0.95, 1 - 4 / 80])
+
+
 @pytest.mark.parametrize(
     ("budget", "gamma", "window"),
     [(4 + 2**0.5, 0.994117, 170), (np.pi / 2, 0.997422, 388), (0, 1, 6000)],
