@@ -137,6 +137,9 @@ class Chart(Picture):
         if self._layout != (wanted := (self.visible, self.height, self.margins)):
             self._layout = wanted
             # Taken out, as a figure that is hidden by its style logs errors in the browser.
+            # For the same reason its box is shown before it is put back.
+            if self.visible:
+                show(self.widget, True)
             self.widget.children = [self.figure, self._tools] * self.visible
             show(self.widget, self.visible)
             if not self.square:  # a square one follows its width
