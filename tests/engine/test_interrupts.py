@@ -85,7 +85,10 @@ def interrupted(action, point):
     countdown = itertools.count(point, -1)
 
     def profile(frame, event, argument):
-        # Python looks for signals as a function begins and as a built-in one returns.
+        # Python looks for signals as a function begins and as a built-in one returns, but not
+        # between a lock's `__enter__` and its block, though newer ones report that call too.
+        if event == "c_return" and argument.__name__ == "__enter__":
+            return
         if event in ("call", "c_return") and next(countdown) == 0:
             raise KeyboardInterrupt
 
