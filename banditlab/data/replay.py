@@ -28,10 +28,10 @@ from banditlab.data.features import encode
 from banditlab.data.intervals import estimate_mean, feedback_span
 from banditlab.data.log import Log, known_propensities
 from banditlab.data.messages import warn
-from banditlab.engine.settings import labelled
 from banditlab.kernels.random import Key, seed_key, split
 from banditlab.policies.caveats import caveats, warn_of
 from banditlab.policies.errors import explain
+from banditlab.policies.labels import labelled
 from banditlab.policies.late_feedback import without_delay
 from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.policy import Policy

@@ -119,7 +119,7 @@ class ParameterPath:
             variation = np.cumsum(np.append(self.variation, steps))[1:]
         theta = true[-1].copy()
         theta.flags.writeable = False
-        self._check_means(env, np.concatenate([true, dealt]) if self.shifted else true)
+        self.check_means(env, np.concatenate([true, dealt]) if self.shifted else true)
         segment = Segment(n, moving, true, dealt, variation, self.used_before + used, self.contexts)
         return segment, ParameterPath(
             theta=theta,
@@ -136,7 +136,7 @@ class ParameterPath:
             shifted=self.shifted,
         )
 
-    def _check_means(self, env: Environment, thetas: Array) -> None:
+    def check_means(self, env: Environment, thetas: Array) -> None:
         """Parameters that suit the environment's own contexts may not suit the shifted ones."""
         if self.shifted:
             name = f"with the contexts from round {self.shifted.at:,} on, θ"
@@ -149,7 +149,7 @@ class ParameterPath:
         """
         path, visited = self._meet(env, event)
         for theta in visited:
-            path._check_means(env, theta[None])
+            path.check_means(env, theta[None])
         return path, visited
 
     def _meet(self, env: Environment, event: Event) -> tuple["ParameterPath", list[Array]]:

@@ -1,12 +1,9 @@
-"""Everything that is fixed for a whole run, checked."""
+"""Everything that is fixed for a whole run."""
 
 import dataclasses
 import functools
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from banditlab.base import checks
 from banditlab.base.arrays import Array, Integers
@@ -16,19 +13,20 @@ from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.kept_state import kept
 from banditlab.compiler.user_code import frozen
 from banditlab.engine.attacks.start import first_attack_layouts
-from banditlab.engine.own_functions import Metrics, checked_metrics
+from banditlab.engine.own_functions import Metrics
 from banditlab.engine.parameter_path import Visit
 from banditlab.engine.tape import Tape, new_tape
 from banditlab.envs.checked import first_state
-from banditlab.envs.delays import Delay, arrival_of, checked_delay
+from banditlab.envs.delays import Delay, arrival_of
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Corrupt
 from banditlab.envs.linear import Linear
 from banditlab.envs.ruler import Ruler
 from banditlab.envs.variety import Variety, variety_of
 from banditlab.policies.caveats import Caveats, caveats
+from banditlab.policies.labels import labelled
 from banditlab.policies.own_draws import Starts, keeping_code
-from banditlab.policies.policy import PlainPolicy, Policy, as_policy
+from banditlab.policies.policy import Policy
 from banditlab.policies.round_order import counts_rounds
 from banditlab.policies.starting import first_states, seen_by
 from banditlab.policies.unset import Limits, as_first_played, filled
@@ -39,7 +37,6 @@ from banditlab.problem.scale import coarse
 
 _KEPT_STATE_BYTES = 1 << 16
 _OF_THE_ENVIRONMENT = ("env_state", "variety", "ruler")
-_STREAM_NUMBER = checks.Range(0, 2**53, integer=True)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -104,7 +101,7 @@ class Settings:
         return self.ruler.problem(self.horizon)
 
     @functools.cached_property
-    def _limits(self) -> dict[str, Limits]:
+    def limits_by_label(self) -> dict[str, Limits]:
         """For the policies with options that follow the problem."""
         explored = type(self.env) is Linear and not self.env.n_scenes  # fresh actions
         found = {
@@ -128,7 +125,7 @@ class Settings:
 
         To follow these too, a policy would have to know of events before they are injected.
         """
-        for theta, law in visited if visited and self._limits else ():
+        for theta, law in visited if visited and self.limits_by_label else ():
             assert self.problem.scale
             scale = (Ruler(self.env.with_contexts(law)) if law else self.ruler).at(theta)
             # θ doesn't move the features, so they stay as the policies were told them.
@@ -136,7 +133,7 @@ class Settings:
             where = f"an event takes θ to {shown(theta.round(3).tolist())}, where means"
             if law:
                 where = f"shifted contexts reach a length of {scale.features:.3g}, and means then"
-            for label, limits in self._limits.items():
+            for label, limits in self.limits_by_label.items():
                 if found := limits.outgrown(scale._replace(features=features)):
                     name, played = found
                     raise ValueError(
@@ -146,7 +143,7 @@ class Settings:
                     )
 
     @functools.cached_property
-    def _policy_states(self) -> dict[str, Starts]:
+    def policy_starts(self) -> dict[str, Starts]:
         return {}
 
     @property
@@ -158,15 +155,15 @@ class Settings:
         return self.policy_states(label)[0]
 
     @functools.cached_property
-    def _earlier(self) -> dict[str | int, Starts]:
+    def earlier_starts(self) -> dict[str | int, Starts]:
         """Starts whose code holds if they are made again: by label, or by an attacker's id."""
         return {}
 
     def policy_states(self, label: str) -> Starts:
-        if label not in self._policy_states:
+        if label not in self.policy_starts:
             room, earlier = (
                 room_under(arrival_of(self.delay), self.horizon),
-                self._earlier.get(label),
+                self.earlier_starts.get(label),
             )
 
             def start(policy: Policy) -> Starts:
@@ -178,11 +175,11 @@ class Settings:
                     one_scene=self.env.n_scenes == 1,
                 )
 
-            self._policy_states[label] = keeping_code(self.policies[label], start, earlier)
-        return self._policy_states[label]
+            self.policy_starts[label] = keeping_code(self.policies[label], start, earlier)
+        return self.policy_starts[label]
 
     @functools.cached_property
-    def _attacks(self) -> dict[Any, tuple[Corrupt, Starts]]:
+    def attack_starts(self) -> dict[Any, tuple[Corrupt, Starts]]:
         return {}  # holds each event, so that its id stays its own
 
     def attack_layout(self, event: Corrupt) -> Layout:
@@ -190,30 +187,30 @@ class Settings:
         return self.attack_layouts(event)[0]  # type: ignore[no-any-return]
 
     def attack_layouts(self, event: Corrupt) -> Starts:
-        if (key := _attack_key(event)) not in self._attacks:
+        if (key := _attack_key(event)) not in self.attack_starts:
 
             def start(event: Corrupt) -> Starts:
                 world = self.env, self.env_state, self.horizon
                 return first_attack_layouts(event, *world, *self._streams)
 
-            earlier = self._earlier.get(id(event.attacker))
-            self._attacks[key] = event, keeping_code(event, start, earlier)
-        if (layouts := self._attacks[key][1]).code:
-            self._earlier.setdefault(id(event.attacker), layouts)
+            earlier = self.earlier_starts.get(id(event.attacker))
+            self.attack_starts[key] = event, keeping_code(event, start, earlier)
+        if (layouts := self.attack_starts[key][1]).code:
+            self.earlier_starts.setdefault(id(event.attacker), layouts)
         return layouts
 
     def forget_attack(self, event: Corrupt) -> None:
         """After a refusal, so that the event starts anew once its code has been mended."""
-        _, refused = self._attacks.pop(_attack_key(event), (event, None))
-        if refused and self._earlier.get(id(event.attacker)) is refused:
-            del self._earlier[id(event.attacker)]
+        _, refused = self.attack_starts.pop(_attack_key(event), (event, None))
+        if refused and self.earlier_starts.get(id(event.attacker)) is refused:
+            del self.earlier_starts[id(event.attacker)]
 
     def varied(self, **changes: Any) -> "Settings":
         """With other options or policies. All that stays keeps the code that it has."""
         changed = dataclasses.replace(self, **changes)
         same = staying = [k for k, one in changed.policies.items() if self.policies.get(k) is one]
-        attacks = self._attacks
-        earlier = {key: one for key, one in self._earlier.items() if isinstance(key, int)}
+        attacks = self.attack_starts
+        earlier = {key: one for key, one in self.earlier_starts.items() if isinstance(key, int)}
         if changes.keys() & {"seed", "replicates", "first_replicate"}:  # `start` draws anew
             same = [label for label in same if not self.policy_states(label).drawn]
             attacks = {key: one for key, one in attacks.items() if not one[1].drawn}
@@ -225,9 +222,9 @@ class Settings:
         same = [label for label in same if label not in anew]
         vars(changed).update(
             {name: getattr(self, name) for name in _OF_THE_ENVIRONMENT},
-            _policy_states={label: self.policy_states(label) for label in same},
-            _attacks=attacks,
-            _earlier=earlier | {label: self.policy_states(label) for label in staying},
+            policy_starts={label: self.policy_states(label) for label in same},
+            attack_starts=attacks,
+            earlier_starts=earlier | {label: self.policy_states(label) for label in staying},
         )
         return changed
 
@@ -239,13 +236,13 @@ class Settings:
         mine, others = (
             (one.problem, one.delay, one.env.n_scenes, one.policies) for one in (self, other)
         )
-        if mine != others or any(starts.drawn for starts in other._policy_states.values()):
+        if mine != others or any(starts.drawn for starts in other.policy_starts.values()):
             return False
-        vars(self).update(_policy_states=other._policy_states, _limits=other._limits)
+        vars(self).update(policy_starts=other.policy_starts, limits_by_label=other.limits_by_label)
         return True
 
     def shares_starts_with(self, other: "Settings") -> bool:
-        return self._policy_states is other._policy_states
+        return self.policy_starts is other.policy_starts
 
     def start_as(self, other: "Settings", replicate: int) -> None:
         """Take the code and the first states that one replicate of `other` was played with."""
@@ -254,11 +251,11 @@ class Settings:
         if self.env is not other.env:
             return
         vars(self).update({k: v for k, v in vars(other).items() if k in _OF_THE_ENVIRONMENT})
-        for label, starts in list(other._policy_states.items()):
+        for label, starts in list(other.policy_starts.items()):
             if self.policies.get(label) is other.policies[label]:
-                self._policy_states[label] = starts.of(replicate)
-        for key, (event, starts) in list(other._attacks.items()):
-            self._attacks[key] = event, starts.of(replicate)
+                self.policy_starts[label] = starts.of(replicate)
+        for key, (event, starts) in list(other.attack_starts.items()):
+            self.attack_starts[key] = event, starts.of(replicate)
 
     def lightened(self) -> "Settings":
         """For one of many results to keep: without the first states that are built in, or large."""
@@ -266,12 +263,12 @@ class Settings:
         vars(light).update(metric_code=self.metric_code)
         if holds_users_code(self.env):
             vars(light).update({name: getattr(self, name) for name in _OF_THE_ENVIRONMENT})
-        for label, starts in self._policy_states.items():
+        for label, starts in self.policy_starts.items():
             size = len(starts) * sum(array.nbytes for _, array in named_arrays(starts[0]))
             if holds_users_code(self.policies[label]) and size <= _KEPT_STATE_BYTES:
-                light._policy_states[label] = starts
-        own = {key: one for key, one in self._attacks.items() if holds_users_code(one[0])}
-        light._attacks.update(own)
+                light.policy_starts[label] = starts
+        own = {key: one for key, one in self.attack_starts.items() if holds_users_code(one[0])}
+        light.attack_starts.update(own)
         return light
 
     def with_policy(
@@ -285,7 +282,7 @@ class Settings:
         policies = {k: v for k, v in {**self.policies, label: policy}.items() if v is not None}
         changed = others.varied(policies=labelled(policies))
         if code_of is not None:
-            changed._earlier[label] = self.policy_states(code_of)
+            changed.earlier_starts[label] = self.policy_states(code_of)
         return changed
 
     def relabelled(self, label: str, new_label: str) -> "Settings":
@@ -295,9 +292,7 @@ class Settings:
             return {new_label if k == label else k: v for k, v in by_label.items()}
 
         changed = self.varied(policies=moved(self.policies))
-        vars(changed).update(
-            _policy_states=moved({k: self.policy_states(k) for k in self.policies})
-        )
+        vars(changed).update(policy_starts=moved({k: self.policy_states(k) for k in self.policies}))
         return changed
 
     def __getstate__(self) -> dict[str, Any]:
@@ -322,93 +317,3 @@ def cores() -> int:
     import joblib  # here, as it takes a while and a run on one thread never needs it
 
     return int(joblib.cpu_count())
-
-
-def checked_label(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise TypeError(f"a policy's label must be some text, not {shown(value)}")
-    return value
-
-
-def labelled(policies: Any) -> dict[str, Policy]:
-    """One policy, a list or a dict, as a dict with unique labels."""
-    if isinstance(policies, Mapping):
-        named = {checked_label(k): as_policy(f"policies[{k!r}]", v) for k, v in policies.items()}
-    else:
-        several = isinstance(policies, Iterable) and not hasattr(policies, "select")
-        listed = list(policies) if several and not isinstance(policies, str) else [policies]
-        given = [as_policy("policies", policy) for policy in listed]
-        names = Counter(policy.name for policy in given)
-        named = {}
-        for policy in given:
-            plain = names[policy.name] == 1 or isinstance(policy, PlainPolicy)
-            text = base = policy.name if plain else repr(policy)
-            copy = 1
-            while text in named:
-                copy += 1
-                text = f"{base} #{copy}"
-            named[text] = policy
-    if not named:
-        raise ValueError("policies is empty: give at least one, such as bl.policies.UCB()")
-    return named
-
-
-def environment(env: Any) -> Environment:
-    if not isinstance(env, Environment):
-        raise TypeError(
-            f"env must be an environment, such as bl.envs.Linear(theta=[1, 0]), not {shown(env)}"
-        )
-    return env
-
-
-def _record(record: Any) -> Integers:
-    rounds = checks.vector("record", record)
-    if (wrong := (rounds < 1) | (rounds > 2**53) | (rounds != np.round(rounds))).any():
-        raise ValueError(f"record must list whole rounds from 1 on, not {rounds[wrong][0]:g}")
-    return np.unique(rounds.astype(np.int64))
-
-
-def _traces(traces: Any) -> tuple[str, ...]:
-    names = tuple(traces) if isinstance(traces, Iterable) and not isinstance(traces, str) else None
-    names = (traces,) if names is None else names
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f'traces must be a list of names, such as ["theta"], not {shown(traces)}')
-    return names
-
-
-def checked_settings(
-    env: Any,
-    policies: Any,
-    *,
-    replicates: Any,
-    seed: Any,
-    horizon: Any,
-    threads: Any,
-    record: Any,
-    traces: Any,
-    history: Any,
-    delay: Any = 0,
-    first_replicate: Any = 0,
-    instance: Any = 0,
-    metrics: Any = None,
-) -> Settings:
-    if horizon is None and not getattr(env, "repeats_scenes", True):
-        horizon = env.n_scenes  # a table played without replacement ends with its last row
-    metrics = checked_metrics(metrics)
-    if traces is not None:  # metrics are recorded whether or not they are named
-        traces = tuple(name for name in _traces(traces) if name not in dict(metrics))
-    return Settings(
-        env=environment(env),
-        policies=labelled(policies),
-        replicates=checks.count("replicates", replicates),
-        seed=checks.seed(seed),
-        horizon=None if horizon is None else checks.count("horizon", horizon),
-        threads=None if threads is None else checks.count("threads", threads),
-        record=None if record is None else _record(record),
-        traces=traces,
-        history=checks.flag("history", history),
-        delay=checked_delay("delay", delay),
-        first_replicate=_STREAM_NUMBER("first_replicate", first_replicate),
-        instance=_STREAM_NUMBER("instance", instance),
-        metrics=metrics,
-    )

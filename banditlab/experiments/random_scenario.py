@@ -13,9 +13,10 @@ from banditlab.base.checks import shown
 from banditlab.base.memory import require_memory
 from banditlab.base.progress import ProgressBar, keeping
 from banditlab.compiler.plain_python import JIT_DISABLED
+from banditlab.engine.arguments import checked_settings
 from banditlab.engine.pipeline import PolicyPipeline, records_pulls
 from banditlab.engine.recorded_rounds import default_grid, thinned
-from banditlab.engine.settings import Settings, checked_settings, cores
+from banditlab.engine.settings import Settings, cores
 from banditlab.experiments.batch import Batch
 from banditlab.experiments.scenario import Scenario
 from banditlab.experiments.single_run import SingleRun, Spares, started_like_a_spare

@@ -5,10 +5,11 @@ from dataclasses import KW_ONLY
 from typing import Any, Self
 
 from banditlab.base.checks import Count
-from banditlab.engine.settings import environment, labelled
+from banditlab.engine.arguments import environment
 from banditlab.envs.delays import DelayArgument
 from banditlab.envs.events import in_order
 from banditlab.envs.ruler import Ruler
+from banditlab.policies.labels import labelled
 from banditlab.policies.late_feedback import check_takes_late_feedback
 from banditlab.policies.missing_arms import check_takes_missing_arms
 from banditlab.policies.starting import check_actions_are_fixed, seen_by

@@ -6,8 +6,8 @@ from typing import Any
 from banditlab._version import __version__
 from banditlab.base import checks
 from banditlab.base.atomic_write import PathLike
+from banditlab.engine.arguments import checked_settings
 from banditlab.engine.pipeline import records_pulls
-from banditlab.engine.settings import checked_settings
 from banditlab.envs.events import Event, in_order
 from banditlab.results.instances import InstancesResult, from_document
 from banditlab.results.result import Result

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from banditlab.base.warn import warn
+from banditlab.engine.arguments import checked_settings
 from banditlab.engine.pipeline import PolicyPipeline, check_metrics_apply
 from banditlab.engine.readout import regret_columns
 from banditlab.engine.recorded_rounds import default_grid
-from banditlab.engine.settings import Settings, checked_settings
+from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.results.result import Result
 from banditlab.simulation import supplied_code

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from banditlab.base import checks
 from banditlab.base.arrays import Array
 from banditlab.base.warn import warn
+from banditlab.engine.arguments import checked_settings
 from banditlab.engine.followed import keeping_sequence
 from banditlab.engine.observers.state_fields import Fields
 from banditlab.engine.own_functions import checked_metrics
@@ -17,7 +18,7 @@ from banditlab.engine.parameter_path import Visit
 from banditlab.engine.pipeline import check_metrics_apply
 from banditlab.engine.preview import Decision, checked_contexts, preview, state_of
 from banditlab.engine.readout import read_out
-from banditlab.engine.settings import Settings, checked_label, checked_settings
+from banditlab.engine.settings import Settings
 from banditlab.engine.timeline import RunTimeline
 from banditlab.engine.until import Hit, Watch, condition_watch, play_watching
 from banditlab.envs.delays import Delay, checked_delay
@@ -33,6 +34,7 @@ from banditlab.envs.events import (
     warn_of_unreached,
 )
 from banditlab.policies.caveats import warn_of
+from banditlab.policies.labels import checked_label
 from banditlab.policies.policy import Policy
 from banditlab.problem.contexts import ContextLaw
 from banditlab.results.kinds import RegretKind, checked_kind

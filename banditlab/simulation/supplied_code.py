@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from banditlab.base.checks import shown
-from banditlab.engine.settings import environment, labelled
+from banditlab.engine.arguments import environment
 from banditlab.envs.attacker import is_attacker
 from banditlab.envs.environment import Environment
 from banditlab.envs.events import Event
+from banditlab.policies.labels import labelled
 from banditlab.policies.policy import Policy
 from banditlab.policies.unset import FollowsProblem
 from banditlab.problem.description import Description

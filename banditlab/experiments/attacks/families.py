@@ -165,23 +165,21 @@ class Reactive(Family):
         self._first = self._first_round(window.start, window.corrupted, "a corruption in progress")
         Punish().start(attack_problem(self.env, window.end))  # which refuses a table
         self._has_arms = arms_last(self.env)
-        self._openings: list[Array] = []
+        self.openings: list[Array] = []
 
     def after(self, found: Events) -> "Reactive":
         """It may open as that oblivious attack does, or by making all arms alike and poor."""
         twin, true = copy.copy(self), self.window.theta(self._first)
         poor = self.allowed.at(true, Coordinates(0, 1, np.zeros(true.size), None, 0))
         own = [one.theta for one in found if isinstance(one, Corrupt) and one.theta is not None]
-        twin._openings = [*own[:1], poor]
+        twin.openings = [*own[:1], poor]
         return twin
 
     def named(self, budget: float) -> list[Events]:
         return [(Corrupt(self._first, budget, one),) for one in (Punish(), Lure())]
 
     def starting_points(self) -> Array:
-        openings = [(0, 0.25), (0.8, 0.25), (0.6, 0.25), (0.85, 0.75)][
-            : 1 + 3 * len(self._openings)
-        ]
+        openings = [(0, 0.25), (0.8, 0.25), (0.6, 0.25), (0.85, 0.75)][: 1 + 3 * len(self.openings)]
         baits = [0.25, *(0.5 + u / 2 for u in _middles(self.env.n_arms) if self._has_arms)]
         lures = itertools.product(baits, (1, 0), (0.75, 0.35), (0.4, 0.7), (1, 0.6), openings)
         points: list[tuple[float, ...]] = [
@@ -195,8 +193,8 @@ class Reactive(Family):
     def attack(self, point: Array, budget: float) -> Events:
         at = first_free(self._first + self._wait(point[0]), self.window.corrupted)
         share, events = min(1.0, 1.2 * point[1] - 0.2), []  # the lowest sixth has no opening
-        if self._openings and share > 0 and at < self.window.end:
-            theta = self._openings[_index(point[2], len(self._openings))]
+        if self.openings and share > 0 and at < self.window.end:
+            theta = self.openings[_index(point[2], len(self._openings))]
             if cost := self.allowed.length(theta - self.window.theta(at)):
                 events.append(Corrupt(at, spent := _rounded_down(share * budget), theta=theta))
                 at += math.ceil(min(spent / cost, self.window.end))

@@ -15,7 +15,7 @@ from banditlab.compiler.arena import walk
 from banditlab.compiler.decorators import is_built_in
 from banditlab.compiler.errors import KernelError
 from banditlab.compiler.methods import has_method
-from banditlab.engine.settings import environment
+from banditlab.engine.arguments import environment
 from banditlab.envs import Contextual, Linear, MultiArmed
 from banditlab.envs.delays import Geometric
 from banditlab.envs.environment import Environment
