@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import is_color_like
 from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ft2font import LoadFlags
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Transform, offset_copy
@@ -91,7 +90,7 @@ def _advance(letter: str) -> float:
     if unicodedata.east_asian_width(letter) in "WF" or not font.get_char_index(ord(letter)):
         return 1.0 if letter.isprintable() else 2.5  # the latter is spelled out
     font.set_size(100, 72)
-    return font.load_char(ord(letter), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100
+    return font.load_char(ord(letter)).linearHoriAdvance / 65536 / 100
 
 
 def _event_names(ax: Axes, drawing: Drawing) -> Iterator[Text]:

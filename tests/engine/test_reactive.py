@@ -156,7 +156,9 @@ def test_an_attacker_that_changes_nothing_changes_no_bit():
     assert_same(run(CONTEXTS, bl.Corrupt(0, 5, Grudge(0.0))), run(CONTEXTS))
 
 
-@pytest.mark.parametrize("attacker", [Lure(memory=20), Grudge(), PlainGrudge()], ids=repr)
+@pytest.mark.parametrize(
+    "attacker", [Lure(memory=20), Grudge(), PlainGrudge()], ids=["Lure", "compiled", "plain"]
+)
 def test_steps_threads_rewinds_forks_and_pickles_change_no_bit(attacker):
     events = [bl.Corrupt(20, 9, attacker), bl.Corrupt(90, 3), bl.Corrupt(120, 40, attacker)]
     whole = run(CONTEXTS, *events, threads=2)
