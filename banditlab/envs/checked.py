@@ -20,7 +20,7 @@ from banditlab.compiler.internals import Function
 from banditlab.compiler.state_types import flattened
 from banditlab.envs.environment import Environment
 from banditlab.envs.noise import Noise, is_own
-from banditlab.envs.scene_use import SceneUse, scene_use
+from banditlab.envs.scene_use import SceneUse, scene_use, with_unnamed_uses
 from banditlab.kernels.random import Random
 from banditlab.own_code.generators import OuterGenerators
 from banditlab.own_code.seeded import seeded
@@ -145,6 +145,7 @@ def _scenes_and_means(env: Environment) -> Any:
         )
     if where := next(filter(None, (first_line(m, _CHANGES) for m in _in_play(methods))), None):
         raise KernelError(f"{type(first).__name__} changes its own field. {_CONSTANT}\nSee {where}")
+    reads = with_unnamed_uses(reads, env, first)
     return Checked(first, env.kind == "actions", env.kind == "contexts", shows_nothing, reads)
 
 

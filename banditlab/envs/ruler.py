@@ -10,20 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditlab.base.arrays import Array
-from banditlab.compiler.cells import Counter
 from banditlab.envs.checked import first_state
 from banditlab.envs.environment import Environment, lengths
 from banditlab.envs.noise import Bernoulli, StudentT, arm_levels, is_own
+from banditlab.envs.scene_use import sample_random, sample_scene
 from banditlab.envs.variety import variety_of
-from banditlab.kernels.random import Random, seed_key, split
 from banditlab.problem.problem import Problem
 from banditlab.problem.scale import Scale, coarse, deviation
-from banditlab.problem.turn import Scene
 
 _SCENES, _DRAWS = 32, 256
 _USUAL_HORIZON = 10_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_STREAM_TAG = int.from_bytes(b"ruler")
 _MOST_DEVIATION = 4.0  # of Student's t, whose variance is infinite for df ≤ 2
 
 
@@ -102,17 +99,14 @@ class Ruler:
     def _sample(self, theta: Array, last_round: int) -> _Means:
         env, own = self._env, self._own_state
         alike = env.n_scenes == 1 and not variety_of(env, self._first).timed
-        K, d, n = env.n_arms, env.dim, 1 if alike else _SCENES
+        K, n = env.n_arms, 1 if alike else _SCENES
         means, norms = np.zeros((n, K)), np.ones((n, K))
         for i in range(n):
-            actions = np.zeros((K, d if env.kind == "actions" else 0), order="F")
-            context = np.ones(d if env.kind == "contexts" else 1)
             t = 1 + int(i * _GOLDEN % 1 * last_round)  # in step with no period
-            number = i * (env.n_scenes or 0) // n
-            scene = Scene(number, actions, context, _random(i), t, np.ones(K, bool))
+            scene = sample_scene(env, i, n, t)
             getattr(own, "draw", id)(scene)
             own.means(scene, theta.copy(), means[i])
-            norms[i] = lengths(actions if env.kind == "actions" else context)
+            norms[i] = lengths(scene.actions if env.kind == "actions" else scene.context)
         longest, typical = float(norms.max()), math.sqrt(np.mean(norms**2))
         return _Means(float(means.min()), float(means.max()), longest or 1.0, typical or 1.0, True)
 
@@ -139,9 +133,5 @@ class Ruler:
             return float(np.max(law.level)) * min(ratio, _MOST_DEVIATION)
         with contextlib.suppress(Exception), np.errstate(all="ignore"):  # as in `means`
             draw = law.draw  # type: ignore[attr-defined]
-            return deviation([draw(_random(i)) for i in range(_DRAWS)])
+            return deviation([draw(sample_random(i)) for i in range(_DRAWS)])
         return 1.0
-
-
-def _random(index: int) -> Random:
-    return Random(split(split(seed_key(0), _STREAM_TAG), index), Counter())
