@@ -11,7 +11,7 @@ import numpy as np
 from banditlab.base.arrays import Array, Integers
 from banditlab.engine.hindsight.expected import ExpectedComparator, NotedParameter
 from banditlab.engine.hindsight.irregular import IrregularComparator, is_irregular
-from banditlab.engine.hindsight.reactive import has_own_best_map, has_reacted, refuse_hindsight
+from banditlab.engine.hindsight.reactive import has_reacted, refusal
 from banditlab.engine.recorded_rounds import thinned
 from banditlab.engine.timeline import RecordedRound, RunTimeline
 from banditlab.results.result import ByLabel, Result, pulls_by_label
@@ -59,10 +59,9 @@ def _irregular(
 ) -> Callable[[slice], tuple[Array, Array]] | None:
     """In place of both other comparators: each replicate's best map's regret, and the error."""
     settings, events, t = timeline.settings, timeline.events, timeline.t
-    if not has_own_best_map(settings.env, settings.variety, events, t) and has_reacted(
-        settings, events, t
-    ):
-        return refuse_hindsight
+    refuse = refusal(settings.env, settings.variety, events, t)
+    if refuse and has_reacted(settings, events, t):
+        return refuse
     if not rows or not is_irregular(settings, events, t):
         return None
     rounds, played = np.array([row.t for row in rows], np.int64), _noted(timeline, rows)

@@ -4,7 +4,8 @@ With endless scenes it would take an integral for every round, policy and replic
 arms or shifted contexts, `Visits` has no sums for the ledger to add to.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from banditlab.engine.attacks.dealing import ReactiveAttack
@@ -16,10 +17,31 @@ from banditlab.envs.variety import Variety
 from banditlab.results.missing import UnknownHindsight
 
 
-def has_own_best_map(env: Environment, variety: Variety, events: Sequence[Event], t: int) -> bool:
-    """Whether the ledger can find each policy's best map over the first t rounds."""
-    shifts = any(isinstance(event, ShiftContexts) and event.at < t for event in events)
-    return bool(env.n_scenes) and variety.is_plain and not shifts
+def refusal(
+    env: Environment, variety: Variety, events: Sequence[Event], t: int
+) -> Callable[..., NoReturn] | None:
+    """What raises the reason, if the ledger can't find each policy's best map over t rounds."""
+    remedy = "Use the dynamic regret"
+    if variety.missing_arms:
+        cause = "arms may be missing"
+    elif variety.timed:
+        cause = "the environment reads scene.t"
+    elif any(isinstance(event, ShiftContexts) and event.at < t for event in events):
+        cause = "the contexts shift"
+    elif not env.n_scenes:
+        cause = "each round draws fresh actions or continuous contexts"
+        remedy += ", or give the environment an array of actions or contexts"
+    else:
+        return None
+    return functools.partial(
+        _refuse,
+        "a reactive attacker deals each policy and replicate parameters of its own, whose best "
+        f"map can't be found where {cause}. {remedy}",
+    )
+
+
+def _refuse(reason: str, *_: object) -> NoReturn:
+    raise UnknownHindsight(reason)
 
 
 def is_reactive(settings: Settings, event: Corrupt) -> bool:
@@ -30,11 +52,3 @@ def has_reacted(settings: Settings, events: Sequence[Event], t: int) -> bool:
     """Whether a reactive attacker dealt any of the first t rounds."""
     at_work = (span.event for span in spans(events) if span.event.at < min(span.end, t))
     return any(is_reactive(settings, event) for event in adaptive(at_work))
-
-
-def refuse_hindsight(*_: object) -> NoReturn:
-    raise UnknownHindsight(
-        "a reactive attacker deals each policy and replicate parameters of its own, whose best "
-        "map is found only on fixed arms or one finite law of contexts, with no arm missing. Use "
-        "the dynamic regret, or give the environment an array of actions or contexts"
-    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from banditlab.base import checks
 from banditlab.base.arrays import Array
-from banditlab.engine.hindsight.reactive import has_own_best_map, refuse_hindsight
+from banditlab.engine.hindsight.reactive import refusal
 from banditlab.envs.checked import first_state
 from banditlab.envs.variety import variety_of
 from banditlab.experiments.attacks.families import FAMILIES, Family, Oblivious, Reactive
@@ -51,8 +51,8 @@ def families_in_turn(
         return [FAMILIES[name](window)]
     env, reactive = window.env, Reactive(window)
     variety = variety_of(env, first_state(env))
-    if kind == "hindsight_regret" and not has_own_best_map(env, variety, window.own, window.end):
-        refuse_hindsight()
+    if kind == "hindsight_regret" and (refuse := refusal(env, variety, window.own, window.end)):
+        refuse()
     return [Oblivious(window), reactive] if one_instance else [reactive]
 
 
