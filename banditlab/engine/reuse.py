@@ -15,6 +15,7 @@ from banditlab.compiler.cells import Counter, Scalar
 from banditlab.engine.observers.losses import LOSS_TRACES
 from banditlab.engine.pipeline import PolicyPipeline
 from banditlab.engine.settings import Settings
+from banditlab.engine.tape import first_equal_scenes
 from banditlab.problem.description import holds_users_code
 
 _MAY_DIFFER = ("env", "policies", "first_replicate", "instance", "metrics")
@@ -47,7 +48,7 @@ def _facts(settings: Settings) -> list[Any]:
     feedback = type(env), env.losses, env.has_parameter, env.noise_law, env.offer_chances
     state = _with_tables(settings.env_state, lambda table: (table.shape, table.dtype))
     options += settings.metric_code.items()
-    return [options, list(settings.policies), sizes, feedback, state]
+    return [options, list(settings.policies), sizes, feedback, state, first_equal_scenes(env)]
 
 
 def _same_policies(settings: Settings, other: Settings) -> bool:

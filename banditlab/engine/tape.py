@@ -205,6 +205,7 @@ class EnvironmentStage(NamedTuple):
     noise: Any
     thetas: Array  # the tape's, in the parameter's own shape
     n_scenes: int  # 0 if not finite
+    first_equal: Integers  # the scene that each counts as; empty if all differ
     in_order: bool  # a survey takes finite scenes in order, not at random
     once_each: bool  # whether finite scenes are drawn without replacement
     redraws: Counter
@@ -228,6 +229,8 @@ class EnvironmentStage(NamedTuple):
                 tape.numbers[i] = shuffled(split(key, 0), start + i, self.n_scenes)
             elif self.n_scenes > 1:
                 tape.numbers[i] = i if self.in_order else random.integer(self.n_scenes)
+                if len(self.first_equal):
+                    tape.numbers[i] = self.first_equal[tape.numbers[i]]
             if self.redraws.value:
                 self.env.draw(tape.scene_to_fill(i, random))
             if tape.offers.is_empty(i):
@@ -239,6 +242,12 @@ class EnvironmentStage(NamedTuple):
                 scene, means = tape.scene(i, random), tape.means[layer, i]
                 self.env.means(scene, self.thetas[layer, tape.theta_row(i)], means)
                 tape.best[layer, i] = _as_rewards(tape, i, means)
+
+
+def first_equal_scenes(env: Environment) -> Integers:
+    """A fixed map can't tell equal contexts apart. In a user's environment, the means may."""
+    law = env.context_law if env.takes_other_contexts else None
+    return law.first_equal if law else np.zeros(0, np.int64)
 
 
 def new_environment_stage(
@@ -255,8 +264,9 @@ def new_environment_stage(
         first = first, built_in_state(env.noise_law)
     scenes, once_each = env.n_scenes or 0, not (env.repeats_scenes or in_order)
     shifted = shared(np.zeros(2, np.int64) if shifted is None else shifted)
+    equal = shared(first_equal_scenes(env))
     return EnvironmentStage(
-        first[0], first[1], shared(thetas), scenes, in_order, once_each, Counter(1), shifted
+        first[0], first[1], shared(thetas), scenes, equal, in_order, once_each, Counter(1), shifted
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from banditlab.base.arrays import Array
+from banditlab.base.arrays import Array, Integers
 from banditlab.base.checks import Count, Matrix, Range, matrix
 from banditlab.base.memory import require_memory
 from banditlab.compiler.arena import shared
@@ -94,6 +94,15 @@ class ContextLaw(Description):
     def second_moment(self) -> Array:
         """E[xxᵀ]."""
         raise NotImplementedError
+
+    @cached_property
+    def first_equal(self) -> Integers:
+        """For each point of a finite law, the first that equals it; empty if none is repeated."""
+        points, none = self.support, np.zeros(0, np.int64)
+        if points is None or len(np.unique(points[:, -1])) == len(points):  # a quick way out
+            return none
+        _, first, which = np.unique(points + 0.0, axis=0, return_index=True, return_inverse=True)
+        return first[which.ravel()].astype(np.int64) if len(first) < len(points) else none
 
     @cached_property
     def smallest_eigenvalue(self) -> float:

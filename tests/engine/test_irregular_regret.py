@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
 import banditlab as bl
+from banditlab.envs.checked import first_state
 from banditlab.policies import EpsilonGreedy
 
 T, K = 60, 3
@@ -87,6 +89,32 @@ def test_finitely_many_contexts(seed, available):
         assert all(context in support for context in contexts.tolist())
 
 
+@pytest.mark.parametrize("available", [None, 0.6])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_context_that_is_listed_twice_is_one_context(seed, available):
+    first, events, *paths = generated_events(np.random.default_rng(seed), (K, 2), None)
+    env = bl.envs.Contextual(first, contexts=POINTS[[1, 0, 1, 1, 0, 2]], available=available)
+    assert_regrets(
+        played(env, events, seed=seed),
+        lambda lines: [-np.einsum("tad,td->ta", x, lines.context) for x in paths],
+    )
+
+
+class Flipping:
+    def deal(self, view, theta):
+        theta *= (-1) ** view.t
+
+
+@pytest.mark.long
+def test_equal_contexts_are_one_for_a_reactive_attackers_best_map_too():
+    env = bl.envs.Contextual(THETA, contexts=POINTS[[1, 0, 1, 1, 0, 2]])
+    signs = (-1) ** np.array(EVERY)[:, None]
+    assert_regrets(
+        played(env, [bl.Corrupt(0, np.inf, Flipping())]),
+        lambda lines: [-x * lines.context @ THETA.T for x in (1, signs)],
+    )
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_k_arms(seed):
     first, events, *paths = generated_events(np.random.default_rng(seed), (K,), None)
@@ -126,6 +154,62 @@ def test_an_environment_that_reads_the_round(seed):
     result = played(Seasons(first), events)
     assert_regrets(result, lambda lines: [x + 0.3 * np.sin(t / 5 + range(K)) for x in paths])
     assert (result.history("it").available[..., 0] == (t.T % 3 != 0)).all()
+
+
+class Helped(bl.Environment):
+    """Its means swing with whatever `clock(scene)` gives."""
+
+    theta: np.ndarray
+    clock: object
+    n_arms = K
+
+    def start(self):
+        return HelpedState(self.clock)
+
+
+@bl.state
+class HelpedState(NamedTuple):
+    clock: object
+
+    def means(self, scene, theta, out):
+        out[:] = theta + 0.3 * np.sin(self.clock(scene) / 5 + np.arange(K))
+
+
+def by_position(scene):
+    return scene[4]
+
+
+def by_unpacking(scene):
+    _, _, _, _, t, _ = scene
+    return 5 if t == 40 else 0
+
+
+def as_self(self):
+    return self.t
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("clock", "timed"),
+    [
+        (by_position, True),
+        (by_unpacking, True),
+        (as_self, True),
+        (lambda scene: getattr(scene, "t"), True),  # noqa: B009
+        (lambda scene: scene._asdict()["t"], True),
+        (numba.njit(by_position), True),
+        (lambda scene: scene[0], False),
+        (numba.njit(lambda scene: scene.number), False),
+    ],
+)
+def test_the_round_is_noticed_however_it_is_read(clock, timed):
+    assert first_state(Helped(np.zeros(K), clock)).reads == (False, False, timed)
+
+
+@pytest.mark.long
+def test_means_that_take_the_round_by_position():
+    means = 0.3 * np.sin(np.array(EVERY)[:, None] / 5 + range(K))
+    assert_regrets(played(Helped(np.zeros(K), by_position), []), lambda lines: [means] * 2)
 
 
 def comparator(result):
@@ -257,3 +341,19 @@ def test_a_reactive_attacker_leaves_only_the_dynamic_regret():
         np.testing.assert_allclose(regret, brute_force(lines, rewards, rewards)[0], atol=1e-10)
         np.testing.assert_allclose(lines.feedback, rewards[range(T), lines.arm], atol=1e-12)
     assert not result.has("hindsight_regret")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("env", "events", "cause"),
+    [
+        (bl.envs.Contextual(THETA, available=0.6), [], "arms may be missing. Use the dynamic"),
+        (bl.envs.Contextual(THETA), [bl.ShiftContexts(20, POINTS)], "the contexts shift"),
+        (bl.envs.Contextual(THETA), [], "continuous contexts. .* an array of"),
+        (Turning(THETA), [], "reads scene.t"),
+    ],
+)
+def test_the_refusal_after_a_reactive_attack_names_its_cause(env, events, cause):
+    result = played(env, [*events, bl.Corrupt(0, np.inf, Blind())])
+    with pytest.raises(ValueError, match=cause):
+        result.summary("hindsight_regret")
