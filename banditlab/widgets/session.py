@@ -142,6 +142,10 @@ class LabSession(ActionRunner):
             choice = self.replicate_choice = WORST
         return Frame(self.sim, self.hidden, fork, points, self._colors, choice, self.regret_kind)
 
+    def known_regret_kind(self) -> RegretKind:
+        """The kind on show, or the dynamic regret if this run has no other."""
+        return self.regret_kind if self.frame().result.has(self.regret_kind) else "regret"
+
     def redraw(self) -> None:
         """Draw now, or in a moment if there has just been a burst of drawings."""
         if self._changing:

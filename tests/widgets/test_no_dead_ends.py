@@ -169,6 +169,16 @@ def test_the_script_prints_the_regret_on_screen_once(capsys):
     assert capsys.readouterr().out == f"{lab.sim.result().summary('hindsight_regret')}\n"
 
 
+@pytest.mark.long
+def test_the_script_of_a_run_without_a_hindsight_regret_prints_the_dynamic_one(capsys):
+    lab = bl.Lab(linear(events=[bl.Corrupt(0, 9, bl.attackers.Punish())]), panels=[])
+    lab.step(20)
+    lab.session.regret_kind = "hindsight_regret"
+    click(tab := open_tab(lab, "Script"), "Write script")
+    exec("#" + text_of(tab).partition("#")[2], {})
+    assert capsys.readouterr().out == f"{lab.sim.result().summary()}\n"
+
+
 def test_an_emptied_field_means_what_it_began_with():
     lab = bl.Lab(linear(), panels=[])
     type_in(tab := open_tab(lab, "Adversary"), "period", "")

@@ -106,7 +106,7 @@ class Export(Control):
         rounds = result.rounds[stops(result)].tolist()
         sheets = replayed_sheets(self.session, self._displayed(), rounds)
         with file.open("wb") as opened:
-            write_animation(opened, file.suffix, sheets, result, self.session.regret_kind)
+            write_animation(opened, file.suffix, sheets, result, self.session.known_regret_kind())
 
     def _numbers(self, file: Path) -> None:
         frame = self._frame()

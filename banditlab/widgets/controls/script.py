@@ -36,7 +36,7 @@ class Script(Control):
         return self.sim.t, self.sim.events, self.sim.settings, self.session.regret_kind
 
     def _write(self) -> None:
-        script = self.sim.to_script(self.session.regret_kind)
+        script = self.sim.to_script(self.session.known_regret_kind())
         self._written = self._run()
         self._code.value = f'<pre class="bl-script">{html.escape(script)}</pre>'
         address = f"data:text/x-python;charset=utf-8,{quote(script)}"
