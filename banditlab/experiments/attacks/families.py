@@ -194,7 +194,7 @@ class Reactive(Family):
         at = first_free(self._first + self._wait(point[0]), self.window.corrupted)
         share, events = min(1.0, 1.2 * point[1] - 0.2), []  # the lowest sixth has no opening
         if self.openings and share > 0 and at < self.window.end:
-            theta = self.openings[_index(point[2], len(self._openings))]
+            theta = self.openings[_index(point[2], len(self.openings))]
             if cost := self.allowed.length(theta - self.window.theta(at)):
                 events.append(Corrupt(at, spent := _rounded_down(share * budget), theta=theta))
                 at += math.ceil(min(spent / cost, self.window.end))
