@@ -21,6 +21,7 @@ from banditlab.compiler.reach import Reach, is_users, names_in
 from banditlab.compiler.user_code import frozen
 
 Scope = dict[str, Any]
+_CachedFunction = type(functools.cache(len))  # which has no public name
 _lock = threading.RLock()
 
 
@@ -138,7 +139,7 @@ class KeptCode:
             return kind(twin(value.func))
         if kind is functools.partial:
             return kind(twin(value.func), *twin(value.args), **twin(value.keywords))
-        if kind is functools._lru_cache_wrapper and _is_own_function(value.__wrapped__):
+        if kind is _CachedFunction and _is_own_function(value.__wrapped__):
             return functools.lru_cache(**value.cache_parameters())(twin(value.__wrapped__))
         return value
 

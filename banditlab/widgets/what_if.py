@@ -33,8 +33,11 @@ class WhatIf:
     def unplayed(self) -> "WhatIf":
         """The same without its fork, which takes much memory and can be made again."""
         light = copy.copy(self)
-        light._fork = None
+        light.drop_fork()
         return light
+
+    def drop_fork(self) -> None:
+        self._fork = None
 
     def simulation(self) -> Simulation:
         """The fork, brought to the round that the original has reached."""

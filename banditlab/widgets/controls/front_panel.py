@@ -38,5 +38,8 @@ class FrontPanel:
 
 def _number(widget: ipw.DOMWidget, prefix: str, number: int) -> None:
     """Give it the class with this number, in place of any other."""
-    others = [name for name in widget._dom_classes if not name.startswith(prefix)]
-    widget._dom_classes = (*others, f"{prefix}{min(number, MOST_PANELS_IN_A_ROW)}")
+    number = min(number, MOST_PANELS_IN_A_ROW)
+    with widget.hold_sync():
+        for other in set(range(MOST_PANELS_IN_A_ROW + 1)) - {number}:
+            widget.remove_class(f"{prefix}{other}")
+        widget.add_class(f"{prefix}{number}")
