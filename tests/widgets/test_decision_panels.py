@@ -174,6 +174,26 @@ def test_exponential_weights_are_explained_by_costs_that_give_their_probabilitie
     )
 
 
+class AlmostSure:
+    def probabilities(self, turn):
+        return np.array([2e-5, 0, 1 - 2e-5])
+
+    def select(self, turn):
+        return turn.sample(self.probabilities(turn))
+
+    def update(self, turn, arm, reward):
+        pass
+
+
+def test_a_small_probability_is_not_called_0_and_keeps_clear_of_the_pulls():
+    sim = bl.Simulation(bl.envs.MultiArmed([0.1, 0.2, 0.8]), AlmostSure(), seed=0)
+    texts = shown(sim, "decision", 20).shares_chart.texts
+    assert [(text.x, text.align, text.text) for text in texts] == [
+        *((arm, "end", pulls) for arm, pulls in enumerate(["0", "0", "20"])),
+        *((arm, "start", chance) for arm, chance in enumerate(["<.01", "0", ">.99"])),
+    ]
+
+
 def test_a_missing_arm_is_named_and_has_no_bar():
     env = bl.envs.MultiArmed([0.2, 0.5, 0.8], available=[1, 1, 0.3])
     panel, seen = shown(bl.Simulation(env, bl.policies.UCB(), seed=0), "decision", 20), set()

@@ -155,23 +155,24 @@ class DecisionPanel(Panel):
     def _draw_shares(self, decision: Decision, arms: Integers, color: str) -> None:
         chart, x = self.shares_chart, np.arange(len(arms))
         both = decision.pulls is not None and decision.probabilities is not None
+        # Side by side, the two numbers grow away from each other, since a panel may be narrow.
+        apart = both and len(arms) <= _MOST_SPELLED_ARMS
         if decision.pulls is not None:
             pulls, middle = decision.pulls[arms], x - 0.19 * both
             shares = pulls / max(decision.pulls.sum(), 1)
             boxes(chart, (middle - 0.18, middle + 0.18), (0, shares), GREY, 0.7)
             # Where not all counts fit, the largest is the one to read.
             counted = x if len(arms) <= _MOST_NAMED_ARMS else [pulls.argmax()]
-            counts = (Caption(middle[i], shares[i], _brief(pulls[i]), INK) for i in counted)
-            chart.captions(counts, "middle")
+            places = x if apart else middle
+            counts = (Caption(places[i], shares[i], _brief(pulls[i]), INK) for i in counted)
+            chart.captions(counts, "end" if apart else "middle")
         if decision.probabilities is not None:
             middle = x + 0.19 * both
             heights = 0, decision.probabilities[arms]
             boxes(chart, (middle - 0.18, middle + 0.18), heights, color, 0.9)
             if len(arms) <= _MOST_SPELLED_ARMS:
-                chances = zip(middle, heights[1], strict=True)
-                chart.captions(
-                    (Caption(at, p, f"{p:.2f}".lstrip("0"), color) for at, p in chances), "middle"
-                )
+                chances = (Caption(i, p, _chance(p), color) for i, p in enumerate(heights[1]))
+                chart.captions(chances, "start" if apart else "middle")
         if (floor := _exploration(decision)) is not None:
             chart.line([-1, len(arms)], floor, INK, dash="dashed", width=1, fit=False, name=None)
 
@@ -212,6 +213,13 @@ def _arms_in_order(decision: Decision, losses: bool) -> Integers:
         ranked = ranked[decision.available[ranked]]
     kept = np.isin(ranked, [*ranked[ranked != decision.arm][1 - _MOST_ARMS :], decision.arm])
     return ranked[kept] if decision.pulls is None else np.sort(ranked[kept])
+
+
+def _chance(p: float) -> str:
+    """Two decimals, which never pass off what is merely likely as certain."""
+    if p in (0, 1):
+        return f"{p:.0f}"
+    return "<.01" if p < 0.01 else ">.99" if p > 0.99 else f"{p:.2f}".lstrip("0")
 
 
 def _brief(count: int) -> str:
