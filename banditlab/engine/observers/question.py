@@ -210,8 +210,9 @@ class Question:
         return state, Fields("truth", truth, {}, TRUTH)
 
     def compile(self, tape_type: Any) -> None:
+        purpose = self._title[0].lower() + self._title[1:]
         try:
-            code = entry(run_stage, self._calls.layout.types[0], tape_type, self._title)
+            code = entry(run_stage, self._calls.layout.types[0], tape_type, purpose)
         except KernelError as error:
             text = re.sub(r"A plain Python class, .*", _NOT_COMPILED, str(error))
             text = re.sub(r"This array is read-only.*|Fields can't be rebound.*", _READ_ONLY, text)
