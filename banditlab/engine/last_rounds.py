@@ -27,7 +27,7 @@ class PlayedRound(NamedTuple):
 
 
 class LastRounds:
-    """After `catch_up`: `rounds` has the latest last, and `before` the state before that one."""
+    """After `catch_up`: `rounds` has the latest last, and `before` the state after `since`."""
 
     def __init__(self, timeline: RunTimeline, label: str, replicate: int) -> None:
         self._subject = timeline.schedule, timeline.events, label, replicate
@@ -46,6 +46,7 @@ class LastRounds:
         self._alone, self._label = RunTimeline(alone, timeline.events), label
         self.rounds: collections.deque[PlayedRound] = collections.deque(maxlen=ROUNDS)
         self.before: Fields | None = None
+        self.since: int | None = None
 
     @property
     def t(self) -> int:
@@ -56,12 +57,21 @@ class LastRounds:
         same_run = timeline.schedule is schedule and timeline.events is events
         return same_run and who == [label, replicate]
 
-    def catch_up(self, t: int, seconds: float = math.inf) -> bool:
-        """Go towards round t for about `seconds`. Returns whether it is there."""
+    def catch_up(self, t: int, since: int, seconds: float = math.inf) -> bool:
+        """Go towards round t, by way of the earlier round `since`. Returns whether it is there.
+
+        Each of the two legs takes about `seconds` at most.
+        """
+        if since != self.since:
+            if not self._reach(since, seconds):
+                return False
+            self.before, self.since = state_of(self._alone, self._label, 0), since
+        return self._reach(t, seconds)
+
+    def _reach(self, t: int, seconds: float) -> bool:
         alone, first = self._alone, max(t - ROUNDS, 0)
         if not first <= alone.t <= t:
             self.rounds.clear()
-            self.before = None
             if alone.t > t:
                 alone.restore(
                     [one for one in alone.checkpoints if one.progress.path.t <= first][-1]
@@ -69,8 +79,6 @@ class LastRounds:
             if alone.t < first:
                 alone.advance(first, seconds)
         while first <= alone.t < t:
-            if alone.t == t - 1:
-                self.before = state_of(alone, self._label, 0)
             alone.advance(alone.t + 1)
             self.rounds.append(self._last_round())
         return alone.t == t

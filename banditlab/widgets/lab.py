@@ -103,7 +103,9 @@ class Lab(LabWidget):
     def step(self, n: int = 1) -> None:
         """Play `n` rounds and draw them before returning. This needs no browser."""
         with self.session.changing("" if self.sim.compiled else COMPILING):
+            start = self.sim.t
             self.sim.step(n)
+            self.session.playback.note_step(start, self.sim.t)
 
     def reset(self) -> None:
         """Go back to round 0, and to the events that the simulation was made with."""
@@ -176,6 +178,7 @@ class Lab(LabWidget):
             if t < self.sim.t:
                 self.sim.rewind(t)
             else:
-                self.step(t - self.sim.t)
+                with self.session.changing("" if self.sim.compiled else COMPILING):
+                    self.sim.step(t - self.sim.t)
         finally:
             self.round = self.sim.t

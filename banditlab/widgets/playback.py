@@ -82,6 +82,7 @@ class Playback(traitlets.HasTraits):
         self._hurried = False  # on the way to the goal, whatever the speed
         self.replaying = False
         """Whether the rounds on the way to the goal have been seen before, as after Undo."""
+        self._last_step = range(0)
         self._afterwards: list[int | None] = []  # the goal, if any, of the play that then goes on
         self._search: Callable[[int, float], bool] | None = None  # in place of the runner's step
         self._timer: asyncio.TimerHandle | None = None
@@ -100,6 +101,15 @@ class Playback(traitlets.HasTraits):
         """The present round, or the one that a long step is on its way to."""
         return self._goal if self._hurried and self._goal else self._runner.sim.t
 
+    @property
+    def step_began(self) -> int:
+        """Where the step that ended at this round began. Other play goes in steps of one round."""
+        t = self._runner.sim.t
+        return self._last_step.start if self._last_step and self._last_step.stop == t else t - 1
+
+    def note_step(self, start: int, goal: int) -> None:
+        self._last_step = range(start, min(goal, self._runner.sim.horizon or goal))
+
     def pause(self) -> None:
         self.playing = False
 
@@ -109,7 +119,8 @@ class Playback(traitlets.HasTraits):
 
     def advance(self, rounds: int) -> None:
         """Play exactly `rounds` more, and stop. Use it inside `ActionRunner.changing`."""
-        self.go_to(self.destination + rounds)
+        self.note_step(self.destination, goal := self.destination + rounds)
+        self.go_to(goal)
 
     def go_to(self, goal: int) -> None:
         """Rewind or play to this round, and stop. Use it inside `ActionRunner.changing`."""
@@ -146,6 +157,7 @@ class Playback(traitlets.HasTraits):
 
     def play_until(self, search: Callable[[int, float], bool]) -> None:
         """Play at full speed by `search(rounds, seconds)`, until that returns True."""
+        self._last_step = range(0)  # the round that it stops in is the one to see
         self.pause()
         if self._runner.loop is None:  # outside a kernel there are no frames
             search(_AS_MANY_AS_FIT, _SEARCH_SECONDS)

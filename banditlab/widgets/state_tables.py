@@ -84,14 +84,14 @@ def _row(path: str, value: Any, earlier: Any) -> tuple[str, str, str]:
         return span(path), _grid(now, changed), span(_change(now, before, changed))
 
 
-def state_table(title: str, state: Fields, before: Fields | None) -> str:
-    """A row for each field. `before` is the state one round earlier, if that is known."""
+def state_table(title: str, state: Fields, before: Fields | None, step: str) -> str:
+    """A row for each field. `before` is the state before the rounds named by `step`, if known."""
     fields = list(leaves(state))
     earlier = dict(fields if before is None else leaves(before))
     rows = [_row(path, value, earlier.get(path)) for path, value in fields[:_MOST_FIELDS]]
     if (more := len(fields) - _MOST_FIELDS) > 0:
         rows.append((span(f"and {more:,} more: see sim.state", "bl-quiet"), "", ""))
-    heads = "field", "value" + ", and what the round changed" * (before is not None)
+    heads = "field", "value" + f", and what {step} changed" * (before is not None)
     cells = ((path, f'{value}<div class="bl-quiet">{change}</div>') for path, value, change in rows)
     return span(title, "bl-title") + _table(heads, cells)
 

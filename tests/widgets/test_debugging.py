@@ -123,6 +123,24 @@ def test_inspect_shows_the_state_its_change_and_the_lies():
             assert f"{k + 1}{seen.arm[k]}{seen.feedback[k]:.4g}" + f"{lie:+.4g}" * (k >= 45) in text
 
 
+def test_inspect_shows_what_a_whole_step_changed():
+    scenario = bl.Scenario(bl.envs.MultiArmed([0.2, 0.8]), Diary(), 150)
+    totals = np.cumsum([0, *scenario.run(replicates=1, history=True).history("Diary")[0].feedback])
+    lab = bl.Lab(scenario.simulation(replicates=1))
+    tab = open_tab(lab, "Inspect")
+    for act, start, end, words in [
+        (lambda: click(lab, "Step"), 0, 100, "rounds 1–100"),
+        (lambda: lab.step(3), 100, 103, "rounds 101–103"),
+        (lambda: click(lab, "Step"), 103, 150, "rounds 104–150"),
+        (lambda: lab.sim.rewind(149), 148, 149, "the round"),
+    ]:
+        act()
+        text = text_of(tab)
+        assert f"what {words} changed" in text
+        assert f"{totals[start]:.5g} → {totals[end]:.5g}" in text
+        assert all(str(t) in text.partition("The last rounds")[2] for t in range(end - 7, end + 1))
+
+
 def test_the_metrics_panel_draws_the_mean():
     lab = bl.Lab(linear(metrics={"error": lambda state, truth: state.theta - truth.theta}))
     lab.step(30)

@@ -16,7 +16,7 @@ _SECONDS_A_DRAWING = 0.3  # of playing the replicate again, so that clicks are h
 
 
 class Inspect(Control):
-    """Every field of a policy's state, what the last round changed, and "Play until"."""
+    """Every field of a policy's state, what the last step changed, and "Play until"."""
 
     title = "Inspect"
 
@@ -34,23 +34,26 @@ class Inspect(Control):
         set_options(self._policy, list(sim.policies))
         self._until.draw(frame)
         label, replicate = self._policy.value, frame.replicate
+        since = self.session.playback.step_began
         before, rounds = None, span("Pause to see the last rounds.", "bl-quiet")
         if not sim.t:
             rounds = ""
         elif not self.session.playback.playing:
-            last = self._last_rounds(label, replicate)
+            last = self._last_rounds(label, replicate, since)
             rounds = span(f"Playing this replicate again: round {last.t:,}…", "bl-busy")
             if last.t == sim.t:
                 before, rounds = last.before, rounds_table(last.rounds, sim.env.losses, sim.delay)
         number = sim.settings.first_replicate + replicate
         title = f"Replicate {number} after round {sim.t:,}"
-        state = state_table(title, sim.state(label, replicate=replicate), before)
+        step = "the round" if since == sim.t - 1 else f"rounds {since + 1:,}–{sim.t:,}"
+        state = state_table(title, sim.state(label, replicate=replicate), before, step)
         self._tables.value = f"<div>{state}</div><div>{rounds}</div>"
 
-    def _last_rounds(self, label: str, replicate: int) -> LastRounds:
+    def _last_rounds(self, label: str, replicate: int, since: int) -> LastRounds:
         sim, loop = self.sim, self.session.loop
         if self._last is None or not self._last.serves(sim.timeline, label, replicate):
             self._last = LastRounds(sim.timeline, label, replicate)
-        if not self._last.catch_up(sim.t, _SECONDS_A_DRAWING if loop else math.inf) and loop:
+        seconds = _SECONDS_A_DRAWING if loop else math.inf
+        if not self._last.catch_up(sim.t, since, seconds) and loop:
             loop.call_later(0.01, self.redraw)
         return self._last

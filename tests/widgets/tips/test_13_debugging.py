@@ -19,6 +19,7 @@ def lab():
 
 def test_tip_1_a_round_changes_one_upper_bound(lab):
     tab = open_tab(lab, "Inspect")
+    find(lab, ipw.Text, tooltip="Rounds in a step").value = "1"
     click(lab, "Step")
     row = text_of(tab).partition("upper")[2].partition("The last rounds")[0]
     assert row.count("→") == 1
