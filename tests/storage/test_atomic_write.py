@@ -17,7 +17,7 @@ def write(path, content):
 def test_the_next_save_removes_the_draft_of_a_killed_one(tmp_path):
     write(path := tmp_path / ("[a]" + "x" * 250), b"old")
     program = (
-        "import os, sys; from banditlab.problem.atomic_write import replacing\n"
+        "import os, sys; from banditlab.base.atomic_write import replacing\n"
         "with replacing(sys.argv[1]) as file: os._exit(0)"
     )
     root = Path(bl.__file__).parents[1]
