@@ -76,7 +76,7 @@ def tune(
     return tuned
 
 
-def _checked(scenario: Any) -> AnyScenario | dict[str, AnyScenario]:
+def _checked(scenario: Any) -> AnyScenario | dict[Any, AnyScenario]:
     if not isinstance(scenario, Mapping | list | tuple):
         return checked_scenario("scenario", scenario)
     if not scenario:

@@ -106,15 +106,15 @@ class Tuned:
         self.ends = {label: own for label, own in ends.items() if own}
         changes = {k: trial.values for k, trial in chosen.items() if trial.point is not None}
         tuned = functools.partial(_with_values, changes)
-        self.scenario: Any = {} if isinstance(scenario, dict) else changed(scenario, tuned)
-        best_for = {}
+        best_for, each = {}, {}
         for name, one in scenario.items() if isinstance(scenario, dict) else ():
             winners = {label: best_in(name, own) for label, own in self._trials.items()}
             best_for[name] = {label: _values(best) for label, best in winners.items() if best}
             left_out = [label for label, best in winners.items() if not best]
             if len(left_out) < len(example(one).policies):
                 without = functools.partial(_without, left_out)
-                self.scenario[name] = changed(changed(one, tuned), without)
+                each[name] = changed(changed(one, tuned), without)
+        self.scenario: Any = each if isinstance(scenario, dict) else changed(scenario, tuned)
         self.best_for = best_for
 
     @functools.cached_property
