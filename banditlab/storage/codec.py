@@ -4,6 +4,7 @@ Every argument is written, not just those that differ from the defaults, so a la
 change a default. Of users' own code only the name is written, and a `Placeholder` is read back.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -156,6 +157,9 @@ def _built_in(name: str, given: dict[str, Any], data: Any, fetch: Any) -> Descri
         raise UnknownName(f"bl.{name} has no argument {min(unknown)[:60]!r} in this release")
     # The class would check its arguments, and a placeholder would fail those checks.
     if "role" in data and any(placeholders_in(given)):
+        # An argument that is newer than the file has its default, as it would in the class.
+        fields = [x for x in dataclasses.fields(cls) if x.init and x.name not in given]
+        given |= {x.name: x.default for x in fields if x.default is not dataclasses.MISSING}
         return _placeholder(data, fetch, title=name, given=given, built_in=True)
     return cls(**given)
 
