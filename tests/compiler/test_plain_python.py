@@ -94,10 +94,13 @@ def test_pdb_stops_in_a_method_and_quitting_it_interrupts_the_run():
     script = OWN.replace(
         "        return turn.argmax", "        breakpoint()\n        return turn.argmax"
     )
-    done = plain(script + "bl.run(env, Greedy(), 9)", "c\np 100 * turn.t, scores.shape\nq\n")
+    script += "bl.run(env, Greedy(), 9); print('went on')"
+    done = plain(script, "c\np 100 * turn.t, scores.shape\nq\n")
     assert "(200, (19,))" in done.stdout
     assert done.stdout.count("(Pdb)") == 3
-    assert "Interrupt" in done.stderr.splitlines()[-1]
+    assert "went on" not in done.stdout
+    if sys.version_info < (3, 14):  # newer debuggers end the process themselves
+        assert "Interrupt" in done.stderr.splitlines()[-1]
 
 
 def test_setting_the_switch_too_late_is_explained():
