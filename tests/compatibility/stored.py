@@ -8,6 +8,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+import pytest
 
 import banditlab as bl
 
@@ -24,6 +26,13 @@ def _as_before(kind, defined, **given):
         "ThompsonSampling": {"bounds": None},
     }.get(kind.__name__, {})
     return kind(**{k: v for k, v in old.items() if k in kind.__dataclass_fields__} | given)
+
+
+HOLDS_TEXT_OF_PANDAS_3 = pytest.mark.xfail(
+    pd.__version__.startswith("2.2."),
+    reason="pandas 2.2 can't open the text columns that pandas 3 pickled",
+    raises=TypeError,
+)
 
 
 class Release:

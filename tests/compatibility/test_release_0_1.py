@@ -12,7 +12,7 @@ import banditlab as bl
 from banditlab import old_pickles
 from banditlab.policies.unset import as_first_played
 from tests.compatibility import own_code
-from tests.compatibility.stored import Release, assert_close
+from tests.compatibility.stored import HOLDS_TEXT_OF_PANDAS_3, Release, assert_close
 from tests.storage.samples import assert_identical
 from tests.storage.test_format_1 import assert_nothing_is_lost
 
@@ -118,6 +118,7 @@ def test_pickled_experiments():
     )
 
 
+@HOLDS_TEXT_OF_PANDAS_3
 def test_pickled_data():
     features = {"x": [0.5, -1, 2, 0.1, 1.5, -0.3], "town": list("abbaba"), "arm": ["u", "v"] * 3}
     frame = pd.DataFrame(features)

@@ -5,7 +5,7 @@ import pytest
 
 import banditlab as bl
 from tests.compatibility import own_code_0_2 as own
-from tests.compatibility.stored import Release, assert_close
+from tests.compatibility.stored import HOLDS_TEXT_OF_PANDAS_3, Release, assert_close
 
 RELEASE = Release("release_0_2")
 CONTENTS = RELEASE.read("objects/contents")
@@ -15,7 +15,9 @@ def unpickled(name):
     return RELEASE.unpickled(f"objects/{name}")
 
 
-@pytest.mark.parametrize("name", ["sweep", "tuned", "robustness", "log"])
+@pytest.mark.parametrize(
+    "name", ["sweep", "tuned", "robustness", pytest.param("log", marks=HOLDS_TEXT_OF_PANDAS_3)]
+)
 def test_tables_hold_what_they_held(name):
     old = pd.DataFrame(CONTENTS[name])
     new = unpickled(name).to_frame().rename_axis(columns=None)  # which now names the regret
@@ -48,6 +50,7 @@ def test_experiments_can_be_read_and_played():
 
 
 @pytest.mark.filterwarnings("ignore:The effective sample size")
+@HOLDS_TEXT_OF_PANDAS_3
 def test_tables_encode_new_rows_as_they_did():
     days = [f"2024-01-0{day}" for day in range(1, 7)]
     rows = pd.DataFrame({"x": [0.5, -1, 2, 0.1, 1.5, -0.3], "town": list("abbaba"), "day": days})
