@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 RUN := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m
 PYTEST := OPENBLAS_NUM_THREADS=1 $(RUN) pytest -n 2 --dist loadgroup
 
-.PHONY: lab test test-long test-bounds lint bench notebooks animation badge
+.PHONY: lab test test-long test-bounds lint bench notebooks rivals animation badge
 
 lab: $(VENV)/.with-data  ## Open the tour in JupyterLab
 	$(RUN) banditlab lab notebooks $(ARGS)
@@ -36,8 +36,12 @@ bench: $(VENV)/.with-test  ## Measure speed and memory
 notebooks: $(VENV)/.with-test  ## Run the tutorials and save their outputs
 	$(RUN) tools.notebooks $(ARGS)
 
-animation: $(VENV)/.with-data  ## Draw the README's animation
+rivals: $(VENV)/.with-test  ## Tune and attack the scorecard's rivals, which ship with the package
+	$(RUN) tools.rivals $(ARGS)
+
+animation: $(VENV)/.with-data $(VENV)/.with-test  ## Draw the README's animation and its card
 	$(RUN) tools.animation
+	$(RUN) tools.card_picture
 
 badge:  ## Write the README's Binder badge, from the git remote or REPO=OWNER/REPO
 	$(PYTHON) -m tools.badge $(REPO)

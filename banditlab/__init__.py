@@ -33,6 +33,7 @@ from banditlab.storage import names as _names
 
 if TYPE_CHECKING:
     from banditlab import data, theory, widgets
+    from banditlab.scorecard.benchmark import benchmark
     from banditlab.widgets import Lab
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "__version__",
     "adversaries",
     "attackers",
+    "benchmark",
     "check_policy",
     "contexts",
     "data",
@@ -89,6 +91,7 @@ old_pickles.install()
 # What needs pandas, matplotlib or ipywidgets is imported on first use: name -> its module.
 _LAZY = {
     "Lab": "banditlab.widgets",
+    "benchmark": "banditlab.scorecard.benchmark",
     "data": "banditlab.data",
     "theory": "banditlab.theory",
     "widgets": "banditlab.widgets",

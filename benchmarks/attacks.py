@@ -19,8 +19,10 @@ ADAPTIVE_BUDGET = 400
 LINUCB = bl.Scenario(bl.scenarios.poison().env, {"LinUCB": PerArm(LinUCB())}, T)
 POLICIES = {
     "LinUCB": PerArm(LinUCB()),
+    "LinUCB, scale 5": PerArm(LinUCB(scale=5)),
     "SW-LinUCB": PerArm(SWLinUCB(2000)),
-    "CW-OFUL": PerArm(CWOFUL(C)),
+    "CW-OFUL, C = 100": PerArm(CWOFUL(100)),
+    "CW-OFUL, C = 1,600": PerArm(CWOFUL(C)),
     "FTRL-LC": FTRLLC(),
     "The stack": BestOfBothWorlds(MWULC()),
 }

@@ -13,8 +13,10 @@ from pathlib import Path
 from banditlab._version import __version__
 from banditlab.base.checks import counted
 from banditlab.base.progress import Interrupted
+from banditlab.cli import benchmark
 from banditlab.cli.trust import trust_shipped
 from banditlab.cli.warm_up import compiling_for
+from banditlab.compiler.errors import KernelError
 from banditlab.experiments import scenarios
 
 TOUR = "01-tour.ipynb"
@@ -42,10 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _list_scenarios()
         elif options.command == "run":
             return _run_scenario(options)
+        elif options.command == "benchmark":
+            benchmark.run(options)
         else:
             parser.print_help()
-    except (ValueError, OSError, MemoryError) as error:
-        print(f"banditlab {options.command}: {error}", file=sys.stderr)
+    except (ValueError, TypeError, KernelError, OSError, MemoryError) as error:
+        lines = [f"banditlab {options.command}: {error}", *getattr(error, "__notes__", ())]
+        print("\n".join(lines), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -101,6 +106,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--figure", metavar="FILE", help="save the regret as .pdf, .svg or .png")
     run.add_argument("--latex", action="store_true", help="print the summary as a LaTeX table")
     run.add_argument("--hindsight", action="store_true", help="report the hindsight regret")
+
+    card = "play the policies in a file against tuned rivals, and print their scorecard"
+    benchmark.add_options(commands.add_parser("benchmark", help=card))
     return parser
 
 

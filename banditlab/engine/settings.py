@@ -236,7 +236,11 @@ class Settings:
         mine, others = (
             (one.problem, one.delay, one.env.n_scenes, one.policies) for one in (self, other)
         )
-        if mine != others or any(starts.drawn for starts in other.policy_starts.values()):
+        try:
+            alike = mine == others
+        except Exception:  # a user's field, such as a DataFrame, may not compare
+            alike = False
+        if not alike or any(starts.drawn for starts in other.policy_starts.values()):
             return False
         vars(self).update(policy_starts=other.policy_starts, limits_by_label=other.limits_by_label)
         return True

@@ -2,6 +2,7 @@
 
 from banditlab.envs.contextual import Contextual
 from banditlab.envs.linear import Linear
+from banditlab.envs.misspecified import Misspecified
 from banditlab.envs.multi_armed import MultiArmed
 
-__all__ = ["Contextual", "Linear", "MultiArmed"]
+__all__ = ["Contextual", "Linear", "Misspecified", "MultiArmed"]

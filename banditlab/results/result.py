@@ -21,9 +21,7 @@ from banditlab.results.missing import UnknownCurves, UnknownHindsight, Unrecorde
 from banditlab.results.uncertainty import (
     FromReplicates,
     checked_level,
-    margins,
-    mean_and_error,
-    weighted_mean_quantile,
+    mean_interval,
 )
 
 if TYPE_CHECKING:
@@ -309,14 +307,7 @@ class Result:
         """
         difference = self.final(a, kind) - self.final(b, kind)
         level = checked_level(level, self.replicates)
-        mean, error = map(float, mean_and_error(difference))
-
-        def shift(twice: int, probability: float) -> float:
-            values = np.append(difference, difference[twice])
-            return weighted_mean_quantile(values, probability) - mean
-
-        below, above = margins(error, difference - mean, self.replicates, level, shift)
-        found = Comparison(mean, mean - below, mean + above, error)
+        found = Comparison(*mean_interval(difference, level))
         return found.about(kind, self.replicates, level)
 
     def save(self, path: PathLike) -> None:

@@ -34,6 +34,7 @@ _REQUIRED = {
 }
 _SPECIAL = {
     "Contextual": {"theta": [[0.1, 0.2], [0.3, 0.0]]},
+    "Misspecified": {"env": bl.envs.Linear([0.6, 0.3], actions=np.eye(2)), "errors": [[0.1, -0.1]]},
 }
 
 

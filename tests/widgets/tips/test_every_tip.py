@@ -7,7 +7,8 @@ import pytest
 
 from tests.widgets.tips.tutorial import NOTEBOOKS, Tutorial
 
-TESTED_ELSEWHERE = {"01", "06", "10"}  # beside the tests of the tour, of attacks and of data
+# Beside the tests of the tour, of attacks and of data. The scorecard's tutorial has no tips.
+TESTED_ELSEWHERE = {"01", "06", "10", "12"}
 NUMBERS = sorted({path.name[:2] for path in NOTEBOOKS.glob("*.ipynb")} - TESTED_ELSEWHERE)
 
 
