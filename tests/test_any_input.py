@@ -123,6 +123,8 @@ def use(made):
         env, events = made, [bl.Corrupt(3, 1.0)]
     elif isinstance(made, bl.Attacker):
         events = [bl.Corrupt(2, 5.0, made)]
+        if isinstance(made, bl.attackers.Punish | bl.attackers.Lure):
+            env = HOME["arms"]  # on fresh actions these have no hindsight regret
     elif hasattr(made, "arrival"):
         policy, delay = Listener(), made
     elif hasattr(made, "at"):

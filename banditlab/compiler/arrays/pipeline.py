@@ -142,6 +142,7 @@ class _Prepare(untyped_passes.ReconstructSSA):  # type: ignore[misc]
         preparing.compile_lambdas(state.func_ir, jit)
         preparing.check_assignments(state.func_ir)
         preparing.index_flat(state.func_ir)
+        preparing.index_new_axis(state.func_ir)
         return super().run_pass(state)
 
 

@@ -134,6 +134,24 @@ def index_flat(function: Any) -> None:
     function._definitions = ir_utils.build_definitions(function.blocks)
 
 
+def index_new_axis(function: Any) -> None:
+    """Turn `x[None]` into `x[None,]`, which older Numbas know too."""
+    for block in function.blocks.values():
+        for one in list(block.body):
+            access: Any = getattr(one, "value", None)
+            if getattr(access, "op", None) not in ("getitem", "static_getitem"):
+                continue
+            index = access.index if isinstance(access.index, ir.Var) else access.index_var
+            source = index and definition(function, index)
+            is_none = isinstance(source, ir.Const) and source.value is None
+            if is_none or (getattr(source, "op", None) == "getattr" and source.attr == "newaxis"):
+                indices = block.scope.redefine("$indices", one.loc)
+                made = ir.Assign(ir.Expr.build_tuple([index], one.loc), indices, one.loc)
+                block.body.insert(next(k for k, x in enumerate(block.body) if x is one), made)
+                one.value = ir.Expr.getitem(access.value, indices, one.loc)
+    function._definitions = ir_utils.build_definitions(function.blocks)
+
+
 def compile_lambdas(function: Any, compile_function: Callable[[Any], Any]) -> None:
     """Numba would compile an inner function that is passed on, as `key=` is, by its own rules."""
     codes = [function.func_id.code]
