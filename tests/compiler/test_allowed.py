@@ -119,6 +119,9 @@ def with_small_dtypes(real, whole):
     )
     # Looking for an int64 among narrower items is refused.
     read = (x for x in lines if re.search(r"\b[xyAn]\b", x) and not re.match(r"k in \w+\(n", x))
+    if (np.ones(1, np.float32) ** np.int64(1)).dtype != np.power(np.float32(1), np.int64(1)).dtype:
+        # An older NumPy's shortcut for small powers breaks its own rule for dtypes.
+        read = (x for x in read if not re.fullmatch(r"pow\(x, k\)|x \*\* k", x))
     return [x for x in read if has_an_answer(x, real, whole)]
 
 

@@ -139,7 +139,7 @@ def test_random_instances_take_the_adaptive_family():
     found = curve.attack("UCB", 30)
     assert found.result.final("UCB").mean() == pytest.approx(attacked) and attacked > 1.5 * clean
     assert found.scenario.instance(3).events == found.events
-    with pytest.raises(ValueError, match='pass family="adaptive"'):
+    with pytest.raises(ValueError, match='or family="adaptive"'):
         bl.robustness(family, [30])
 
 
