@@ -115,6 +115,7 @@ class Preview:
         self._replicate, self._t = replicate, timeline.t + 1
         view(tape.replicate)[:], view(tape.rounds)[:] = replicate, 1
         view(tape.first)[:] = view(tape.start)[:] = timeline.t
+        view(tape.reporting)[:] = 0  # a report would replace this round's terms by the next one's
         self._code(_ENVIRONMENT)
         try:
             self._run(_ENVIRONMENT)

@@ -209,5 +209,6 @@ def test_a_snapshot_serves_in_another_process_and_a_table_brings_its_data(path):
 
 
 def test_no_field_of_a_result_is_forgotten():
-    source = inspect.getsource(reading) + str(files.CURVES)
-    assert [field.name for field in dataclasses.fields(bl.Result) if field.name not in source] == []
+    source = inspect.getsource(reading) + str(files.CURVES) + str(files.STREAM_NUMBERS)
+    unread = [field.name for field in dataclasses.fields(bl.Result) if field.name not in source]
+    assert unread == ["played_with"]  # the run's code, which no file holds
