@@ -16,11 +16,32 @@ from banditlab.problem.description import Description
 from banditlab.results.files import migrate
 from banditlab.results.result import Result
 from banditlab.storage.codec import encode, own_arguments, own_name
+from banditlab.storage.names import public_name
 from banditlab.storage.placeholders import AttackerPlaceholder, Placeholder, filled, placeholders_in
 
 
+def _updated(saved: Any, given: Any) -> Any:
+    """`saved`, with the defaults of arguments that `given` has since inherited from our classes."""
+    if type(saved) in (list, tuple) and type(given) is type(saved) and len(saved) == len(given):
+        return type(saved)(map(_updated, saved, given))
+    arguments = own_arguments(given)
+    if not isinstance(saved, Placeholder) or saved.given is None or arguments is None:
+        return saved
+    ours = (
+        x for base in type(given).__mro__ if public_name(base) for x in dataclasses.fields(base)
+    )
+    defaults = {x.name: x.default for x in ours if x.default is not dataclasses.MISSING}
+    newer = {name: defaults[name] for name in arguments if name in defaults}
+    stored = {name: _updated(value, arguments.get(name)) for name, value in saved.given.items()}
+    return saved.replace(given=newer | stored)
+
+
+def _fits(given: Any, saved: Any) -> bool:
+    return bool(encode(given) == encode(_updated(saved, given)))
+
+
 def _checked(name: str, given: Any, saved: Any) -> Any:
-    if encode(given) != encode(saved):
+    if not _fits(given, saved):
         raise ValueError(
             f"{name} is {given!r}, but the run was saved with {saved!r}: pass that one"
         )
@@ -54,7 +75,7 @@ def with_policies(saved: dict[str, Policy], given: Any) -> dict[str, Policy]:
     for label, policy in labelled(given).items() if given not in (None, {}, []) else ():
         if not isinstance(given, Mapping):
             free = [k for k in saved if k not in placed]
-            fitting = [k for k in free if encode(saved[k]) == encode(_completed(policy, saved[k]))]
+            fitting = [k for k in free if _fits(_completed(policy, saved[k]), saved[k])]
             label = [*fitting, *(k for k in free if saved[k].name == policy.name), label][0]
         if label not in saved:
             raise ValueError(f"policies has {label!r}, but the saved labels are {list(saved)}")
