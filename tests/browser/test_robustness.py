@@ -121,11 +121,11 @@ def test_rapid_clicking(notebook):
 
 
 def test_two_labs_play_apart_and_a_closed_one_leaves_nothing_behind(notebook):
+    live = "list(__import__('ipywidgets').widgets.widget._instances)"
+    before = notebook.value(live)
     first = notebook.lab(LINEAR)
-    live = "len(ipywidgets.widgets.widget._instances)"
     first.click("Play")
     moves_on(notebook, first)
-    widgets = notebook.value(live)
     second = notebook.lab(
         """
         from tests.widgets.driver import multi_armed
@@ -141,9 +141,10 @@ def test_two_labs_play_apart_and_a_closed_one_leaves_nothing_behind(notebook):
     notebook.wait_for(f"other.round > {notebook.value('other.round')}")
     notebook.value("other.close()")
     expect(second.root.locator(".bqplot")).to_have_count(0)
-    assert notebook.value(live) == widgets
     first.click("Play")
     moves_on(notebook, first)
+    notebook.value("lab.close()")  # a lab makes marks as it needs them, so count without any
+    assert set(notebook.value(live)) <= set(before)
 
 
 def test_a_policy_that_raises_and_a_label_full_of_html(notebook):

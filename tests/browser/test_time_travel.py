@@ -27,7 +27,7 @@ def scrub(notebook, lab, share):
 def dashed(lab):
     lines = lab.panel("Regret").locator("path.line")
     return lines.evaluate_all(
-        "paths => paths.filter(p => p.hasAttribute('stroke-dasharray'))"
+        "paths => paths.filter(p => p.style.strokeDasharray != 'none')"
         ".map(p => p.getAttribute('d'))"
     )
 
