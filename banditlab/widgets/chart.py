@@ -90,6 +90,8 @@ class Chart(Picture):
     @property
     def diamond_mark(self) -> bq.Scatter:
         self._has_diamonds = True
+        # A new mark makes the browser rebuild ◆, and a drag under way would then drop it wrongly.
+        self.hover.prepare()
         return self._marks.mark((DIAMONDS,))
 
     @property

@@ -71,6 +71,10 @@ class Hover:
             self._pointed, self._refresh_due = (stroke.color, stroke.replicate), 0.0
         self._refresh()
 
+    def prepare(self) -> None:
+        """Make its mark now, and not when the pointer first comes."""
+        self._mark = self._mark or self._new_mark()
+
     def send(self) -> None:
         self._send([*self._on_events(), *self._on_strokes(), *self._on_hints()])
 
